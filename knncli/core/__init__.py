@@ -1,0 +1,1 @@
+"""What every step shares: errors, settings, threads and array containers."""

@@ -1,0 +1,25 @@
+"""How the steps tell the user what they inferred, without printing."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Reporter:
+    """Keeps the notes. The command line overrides this to show them as they come."""
+
+    def __init__(self) -> None:
+        self.notes: list[str] = []
+
+    def note(self, text: str) -> None:
+        self.notes.append(text)
+
+    def detail(self, text: str) -> None:
+        """A line that only --verbose shows."""
+
+    @contextmanager
+    def stage(self, label: str, total: float | None = None) -> Iterator[None]:
+        """Work that may take long; `advance` counts towards `total`."""
+        yield
+
+    def advance(self, amount: float) -> None:
+        """Part of the current stage is done."""

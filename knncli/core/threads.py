@@ -1,0 +1,84 @@
+"""Spread array work over the cores: one Python thread per core, one BLAS thread in each."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_state = threading.local()
+
+
+def job_count() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(getattr(_state, "jobs", None) or cores, 4 * cores)
+
+
+@contextmanager
+def limited_to(jobs: int | None) -> Iterator[None]:
+    before = getattr(_state, "jobs", None)
+    _state.jobs = jobs
+    try:
+        yield
+    finally:
+        _state.jobs = before
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def single_blas_thread() -> Iterator[None]:
+    """BLAS threads would fight ours for the cores, and make rounding depend on their number."""
+    if os.environ.get("OPENBLAS_NUM_THREADS") == "1" == os.environ.get("MKL_NUM_THREADS"):
+        yield
+    else:
+        with _blas().limit(limits=1, user_api="blas"):
+            yield
+
+
+def _become_worker() -> None:
+    _state.jobs = 1  # the cores are taken, so nested maps run in place
+
+
+def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `map`, in order, taking only a few items ahead so that memory stays bounded."""
+    jobs, items = job_count(), iter(items)
+    first = list(islice(items, 2))
+    if jobs == 1 or len(first) < 2:
+        yield from map(work, chain(first, items))
+        return
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(jobs, initializer=_become_worker)
+    running: deque[Future[Result]] = deque()
+    try:
+        with single_blas_thread():
+            for item in chain(first, items):
+                running.append(pool.submit(work, item))
+                if len(running) > 2 * jobs:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def slices(length: int, size: int) -> list[slice]:
+    """Cut `range(length)` into near-equal slices of at most `size`."""
+    parts = -(-length // max(size, 1))
+    return [slice(length * part // parts, length * (part + 1) // parts) for part in range(parts)]
+
+
+def for_slices(work: Callable[[slice], object], length: int, size: int) -> None:
+    deque(in_parallel(work, slices(length, size)), maxlen=0)

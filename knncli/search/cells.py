@@ -1,0 +1,74 @@
+"""Voronoi cells over the sketch, and a bound that lets a query skip whole cells."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from knncli.core.ragged import Array, spread_sample
+from knncli.core.threads import slices
+from knncli.search.tiles import Precision
+
+
+@dataclass(frozen=True)
+class Cells:
+    centres: Array
+    origin: Array
+    precision: Precision
+
+    @staticmethod
+    def fit(sample: Array, count: int, origin: Array, precision: Precision) -> "Cells":
+        """A few rounds of k-means. Poor centres cost time, never exactness."""
+        cells = Cells(sample[spread_sample(len(sample), count)], origin, precision)
+        for _ in range(3):
+            home = cells.nearest(sample)
+            sizes = np.bincount(home)
+            sizes = sizes[sizes > 0]
+            sums = np.add.reduceat(sample[np.argsort(home)], np.cumsum(sizes) - sizes)
+            cells = Cells(sums / sizes[:, None], origin, precision)
+        return cells
+
+    @cached_property
+    def _operand(self) -> Array:
+        operand = self.precision.operand(self.centres, self.origin, None)
+        return np.ascontiguousarray(np.vstack([-2 * operand.T[:-2], operand.T[-1], operand.T[-2]]))
+
+    @cached_property
+    def _between(self) -> Array:
+        """Twice an upper bound on the distance between each two centres, scaled."""
+        norms = self._operand[-1]
+        floors = self.precision.operand(self.centres, self.origin, None) @ self._operand
+        return 2 * np.sqrt(np.maximum(floors, 0) + 3 * self.precision.error * (norms + norms[:, None]))
+
+    def nearest(self, coordinates: Array, among: Array | None = None) -> Array:
+        """Each point's nearest centre, up to float32 rounding."""
+        operand = self.precision.operand(coordinates, self.origin, None)
+        centres = self._operand if among is None else np.ascontiguousarray(self._operand[:, among])
+        parts = slices(len(operand), max(64, (1 << 17) // centres.shape[1]))
+        nearest = np.concatenate([(operand[part] @ centres).argmin(axis=1) for part in parts])
+        return nearest if among is None else among[nearest]
+
+    def floors(self, coordinates: Array, radii: Array) -> Array:
+        """For each query and cell, a lower bound on the distance to any row of the cell.
+
+        A row lies within its cell's radius of the centre, and on the cell's side of the plane
+        halfway to the query's own centre. Bounds and radii are in the precision's scale.
+        """
+        operand = self.precision.operand(coordinates, self.origin, None)
+        squares = operand @ self._operand  # each a lower bound, short by at most 2e(|q|²+|c|²)
+        home = squares.argmin(axis=1)
+        error, norms = np.float32(self.precision.error), self._operand[-1]
+        # The rounding that may have put a row in the wrong cell, and that in the query's own distance.
+        misfiled = 4 * error * ((np.sqrt(norms) + radii) ** 2 + norms)
+        to_home = squares[np.arange(len(home)), home] + 6 * error * (operand[:, -2] + norms[home])
+        past_plane = squares - misfiled
+        past_plane -= to_home[:, None]
+        past_plane /= self._between[home] + np.float32(1e-15)
+        past_ball = np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
+        past_ball -= radii
+        return np.maximum(past_plane, past_ball, out=past_ball)
+
+
+def radius(operand: Array, precision: Precision) -> float:
+    """An upper bound on how far the rows of a tile lie from its centre."""
+    return float(np.sqrt(operand[:, -2].max() * (1 + 4 * precision.error))) + 1e-15

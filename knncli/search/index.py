@@ -1,0 +1,119 @@
+"""The one search that every command uses."""
+
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from knncli.core.points import Metric, Points
+from knncli.core.ragged import Array
+from knncli.core.threads import in_parallel, job_count, single_blas_thread, slices
+from knncli.search import plan, spheres
+from knncli.search.direct import has_gaps
+from knncli.search.duplicates import merge_duplicates
+from knncli.search.neighbours import Listing, Neighbours, ranked
+from knncli.search.ruler import Ruler, rounding_noise
+from knncli.search.shortlist import MOST_ENTRIES, Crowded
+
+Result = TypeVar("Result")
+SAME_PLACE = 1e-15  # on a unit sphere, a shorter chord is rounding
+
+
+class Index:
+    """Exact nearest neighbours among `points`. Identical rows that differ in `apart` are not merged."""
+
+    def __init__(self, points: Points, metric: Metric, apart: Array | None = None) -> None:
+        self.rows, self.metric = len(points), metric
+        self._levels = points.codes.max(axis=0, initial=0) + 1
+        distinct, self.groups = merge_duplicates(points, apart)
+        placed = self._placed(distinct, as_queries=False)
+        self._on_sphere = metric.name in ("cosine", "haversine")
+        self.ruler = Ruler(placed, Metric(bag_weights=np.ones(len(placed.bags))) if self._on_sphere else metric)
+        self._gaps = metric.name == "gower" and has_gaps(placed)
+        self.expected_queries = 0  # set this when more queries will follow the first call
+        self._asked = 0
+        self._plans: dict[bool, tuple[int, int, plan.Strategy]] = {}
+        self._planning = threading.Lock()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_plans": {}, "_planning": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _planning=threading.Lock())
+
+    def search(
+        self, queries: Points, k: int, use: Callable[[Array, Neighbours], Result], own_rows: Array | None = None
+    ) -> Iterator[tuple[Array, Result]]:
+        """Yield the positions of each block of queries with what `use` makes of their neighbours.
+
+        Blocks come in no particular order, and `use` runs on the searching thread, so that only its
+        results pile up. Where the queries are themselves rows, `own_rows` leaves each out of its own list.
+        """
+        if not len(queries):
+            return
+        queries = self._placed(queries, as_queries=True)
+        points_wanted = min(k + (own_rows is not None), len(self.ruler.points))
+        strategy = self._strategy(queries, points_wanted)
+
+        def solve(positions: Array) -> list[tuple[Array, Result]]:
+            block = queries.take(positions)
+            try:
+                pairs = strategy.pairs(block, points_wanted)
+            except Crowded:
+                return [done for part in np.array_split(positions, min(8, len(positions))) for done in solve(part)]
+            counts = self.groups.sizes(pairs.point)
+            if own_rows is not None:
+                counts -= pairs.point == self.groups.points_of(own_rows[positions])[pairs.query]
+                pairs, counts = pairs.take(counts > 0), counts[counts > 0]
+            if self._on_sphere:
+                pairs.distance[pairs.distance < SAME_PLACE] = 0
+            neighbours = ranked(pairs, counts, rounding_noise(block), k)
+            return [(positions, use(positions, replace(neighbours, distance=self._reported(neighbours.distance))))]
+
+        order = strategy.order(queries)
+        order = np.arange(len(queries)) if order is None else order
+        size = min(strategy.block_size, max(1, MOST_ENTRIES // (2 * points_wanted)))
+        rounds = -(-len(queries) // (size * job_count()))
+        size = max(-(-len(queries) // (rounds * job_count())), min(size, 64))
+        for solved in in_parallel(solve, (order[part] for part in slices(len(order), size))):
+            yield from solved
+
+    def nearest(self, queries: Points, k: int) -> tuple[Array, Array]:
+        """The rows and distances of each query's k nearest, ties in file order."""
+
+        def listed(_: Array, neighbours: Neighbours) -> Listing:
+            return neighbours.listing(k, self.groups)
+
+        rows, distances = np.empty((len(queries), k), np.intp), np.empty((len(queries), k))
+        for positions, listing in self.search(queries, k, listed):
+            rows[positions], distances[positions] = listing.row, listing.distance
+        return rows, distances
+
+    def _strategy(self, queries: Points, k: int) -> plan.Strategy:
+        """A stream's length is unknown, so the plan is made again whenever the stream outgrows it."""
+        gaps = self._gaps or (self.metric.name == "gower" and has_gaps(queries))
+        with self._planning, single_blas_thread():
+            self._asked += len(queries)
+            expected = max(self._asked, self.expected_queries)
+            planned_queries, planned_k, strategy = self._plans.get(gaps, (0, 0, None))
+            if strategy is None or expected > 4 * planned_queries or k > planned_k:
+                self._plans.pop(gaps, None)
+                del strategy  # its tiles may be large
+                strategy = plan.choose(self.ruler, queries, expected, k, gaps)
+                self._plans[gaps] = expected, k, strategy
+            return strategy
+
+    def _placed(self, points: Points, *, as_queries: bool) -> Points:
+        if self.metric.name == "cosine":
+            return spheres.directions(points, self.metric, self._levels, as_queries=as_queries)
+        return spheres.on_globe(points) if self.metric.name == "haversine" else points
+
+    def _reported(self, distances: Array) -> Array:
+        """From the Minkowski distance that ranks rows to the metric's own."""
+        if self.metric.name == "cosine":
+            return distances**2 / 2
+        if self.metric.name == "haversine":
+            return spheres.kilometres(distances)
+        return distances / self.ruler.gower_weights.sum() if self.metric.name == "gower" else distances

@@ -1,0 +1,147 @@
+"""Pick the cheapest strategy for a job, from its size and a trial on a sample.
+
+Costs are rough nanoseconds on one core. They steer speed only: every strategy is exact.
+"""
+
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+
+from knncli.core.points import Points
+from knncli.core.ragged import Array, spread_sample
+from knncli.search.cells import Cells
+from knncli.search.direct import ColumnSweep, EveryPair
+from knncli.search.neighbours import Pairs
+from knncli.search.ruler import Ruler
+from knncli.search.scans import CellScan, FlatScan
+from knncli.search.sketch import Projection, Sketch
+from knncli.search.tiles import Precision
+from knncli.search.tree import TreeSearch
+
+TRIAL_QUERIES = 48
+WORTH_A_TRIAL = 1e7
+WORTH_A_TREE = 4e8  # SciPy takes as long to import as a flat scan of this cost takes to run
+HIGHEST_SKETCHED_POWER = 4
+
+
+class Strategy(Protocol):
+    @property
+    def block_size(self) -> int:
+        """How many queries to hand to `pairs` at once."""
+
+    def order(self, queries: Points) -> Array | None:
+        """An order of the queries that makes blocks cheaper, if there is one."""
+
+    def pairs(self, queries: Points, k: int) -> Pairs:
+        """Each query's k nearest points and all that tie with the last, by query and distance."""
+
+
+def _pair_cost(width: float) -> float:
+    return 0.12 + 0.017 * width
+
+
+def _measure_cost(points: Points) -> float:
+    return 80 + 1.2 * points.values_per_row
+
+
+def choose(ruler: Ruler, queries: Points, expected: int, k: int, gaps: bool) -> Strategy:
+    """The strategy for `expected` queries like `queries`."""
+    points, power = ruler.points, ruler.metric.power
+    if expected <= 3 or 8 * k > len(points) or expected * len(points) * points.values_per_row < 2e5:
+        return EveryPair(ruler)
+    only_numbers = points.width == points.numbers.shape[1] > 0 and not gaps
+    swept = gaps or power > HIGHEST_SKETCHED_POWER
+    tree_columns = 3 if power == 2 else 10 if swept else 5
+    scan_cost = expected * len(points) * (3 if swept else _pair_cost(points.width * (1 if power >= 2 else 8)))
+    tree_fits = only_numbers and points.width <= tree_columns and (power <= 20 or power == np.inf)
+    if tree_fits and scan_cost > WORTH_A_TREE + 300 * len(points):
+        return TreeSearch.build(ruler)
+    return ColumnSweep(ruler) if swept else _choose_scan(ruler, queries, expected, k)
+
+
+def _frame(sketch: Sketch, points: Points) -> tuple[Array, Precision]:
+    """The origin and precision for the tiles. A median keeps outliers from costing others their digits."""
+    sample = sketch.dense(points.take(spread_sample(len(points), 255)))
+    origin = np.sort(sample, axis=0)[len(sample) // 2]
+    return origin, Precision.fit(sample - origin, sketch.sparse(points) if sketch.has_sparse_part else None)
+
+
+def _choose_scan(ruler: Ruler, queries: Points, expected: int, k: int) -> Strategy:
+    points, sketch = ruler.points, Sketch.fit(ruler)
+    origin, precision = _frame(sketch, points)
+    pairs = expected * len(points)
+    if sketch.has_sparse_part or expected < 200 or pairs * _pair_cost(len(origin)) < WORTH_A_TRIAL or not len(origin):
+        return FlatScan.build(ruler, sketch, origin, precision)
+    sample = points.take(spread_sample(len(points), min(6144, max(1024, (1 << 21) // len(origin)))))
+    trial = queries.take(spread_sample(len(queries), TRIAL_QUERIES))
+    rows, asked = sketch.dense(sample), sketch.dense(trial)
+    ceilings = sketch.reach(_kth_estimates(replace(ruler, points=sample), trial, rows, asked, k, len(points)))
+    projection = _best_projection(rows, asked, ceilings, expected, points)
+    if projection is not None:
+        sketch = replace(sketch, projection=projection)
+        rows, asked = projection(rows), projection(asked)
+        origin, precision = _frame(sketch, points)
+    count = int(min(np.sqrt(12 * expected), len(points) / max(256, 2 * k), len(rows) / 8))
+    if count >= 2:
+        cells = Cells.fit(rows, count, origin, precision)
+        blurred = precision.error * ((asked - origin) ** 2).sum(axis=1) > 0.2 * ceilings
+        loose = projection is not None or sketch.bins is not None
+        if _visited_share(cells, rows, asked, ceilings) < (1.01 if loose else 0.55) or blurred.mean() > 0.03:
+            return CellScan.build(ruler, sketch, cells)
+    return FlatScan.build(ruler, sketch, origin, precision)
+
+
+def _squared_distances(asked: Array, rows: Array) -> Array:
+    return np.einsum("ij,ij->i", asked, asked)[:, None] - 2 * asked @ rows.T + np.einsum("ij,ij->i", rows, rows)
+
+
+def _kth_estimates(sample: Ruler, trial: Points, rows: Array, asked: Array, k: int, total: int) -> Array:
+    """Roughly each trial query's k-th distance in the whole table, from its nearest rows in the sample."""
+    place = k * len(rows) / total
+    wanted = min(len(rows), int(place) + 12)
+    nearest = np.argpartition(_squared_distances(asked - rows[0], rows - rows[0]), wanted - 1)[:, :wanted]
+    distances = sample.distances(trial, np.repeat(np.arange(len(trial)), wanted), nearest.ravel())
+    distances = np.sort(distances.reshape(nearest.shape))
+    if place >= 2:
+        return distances[:, min(int(place), wanted - 1)]
+    # Distance grows as a power of rank, so the sample's ranks 2 and 8 extrapolate to a rank below them.
+    second, eighth = distances[:, 1], distances[:, min(7, wanted - 1)]
+    growth = np.median(np.divide(eighth, second, out=np.ones(len(trial)), where=second > 0))
+    return second * growth ** (np.log(place / 2) / np.log(4))
+
+
+def _best_projection(rows: Array, asked: Array, ceilings: Array, expected: int, points: Points) -> Projection | None:
+    """The number of principal components that best trades a narrower product for more rows to measure."""
+    width = rows.shape[1]
+    full_cost = expected * len(points) * _pair_cost(width)
+    if width < 24 or 0.2 * width**3 + 0.1 * len(rows) * width**2 > 0.1 * full_cost:
+        return None
+    centre = rows.mean(axis=0)
+    centred = rows - centre
+    if not np.abs(centred).max() < 1e100:
+        return None
+    axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
+    turned_rows, turned_asked = centred @ axes, (asked - centre) @ axes
+    blur = 1e-5 * np.sqrt(np.einsum("ij,ij->i", turned_asked, turned_asked))
+
+    def cost(kept: int) -> float:
+        left, right = (
+            np.column_stack([turned[:, :kept], np.sqrt(np.einsum("ij,ij->i", turned[:, kept:], turned[:, kept:]))])
+            for turned in (turned_asked, turned_rows)
+        )
+        passing = np.mean(_squared_distances(left, right) <= ((np.sqrt(ceilings) + blur) ** 2)[:, None])
+        projecting = (1 / expected + 1 / len(points)) * width * (1 + 0.035 * kept) if kept < width else 0
+        return float(_pair_cost(kept) + passing * _measure_cost(points) + projecting)
+
+    costs = {kept: cost(kept) for kept in (6, 14, 22, 30, 46, 62, 94, 126, 190, 254, 382) if kept < 0.75 * width}
+    best = min(costs, key=costs.__getitem__)
+    return Projection(centre, np.ascontiguousarray(axes[:, :best])) if costs[best] < 0.8 * cost(width) else None
+
+
+def _visited_share(cells: Cells, rows: Array, asked: Array, ceilings: Array) -> float:
+    home, scale = cells.nearest(rows), cells.precision.scale
+    radii = np.zeros(len(cells.centres))
+    np.maximum.at(radii, home, np.linalg.norm(rows - cells.centres[home], axis=1) * scale * 1.15)
+    floors = cells.floors(asked, np.minimum(radii, 1e17).astype(np.float32))
+    return float(np.mean((floors <= np.sqrt(ceilings)[:, None] * scale)[:, home]))

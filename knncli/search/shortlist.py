@@ -1,0 +1,97 @@
+"""The refine half of every scan: collect rows that a bound could not rule out, and measure them."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from knncli.core.points import Points
+from knncli.core.ragged import Array, group_order, order_within, places
+from knncli.search.neighbours import Pairs
+from knncli.search.ruler import Ruler, rounding_noise, tie_limit
+
+MOST_ENTRIES = 1 << 19
+
+
+class Crowded(Exception):
+    """So many rows tie that the block of queries must be split to stay within memory."""
+
+
+class Shortlist:
+    """Candidates for one block of queries.
+
+    A scan offers rows whose lower bound, or floor, is within `ceiling`: each query's k-th distance
+    so far, as `reach` converts it to the units of the bound.
+    """
+
+    def __init__(self, ruler: Ruler, queries: Points, k: int, reach: Callable[[Array], Array]) -> None:
+        self._ruler, self._queries, self._k, self._reach = ruler, queries, k, reach
+        self._noise = rounding_noise(queries)
+        self._limit = np.full(len(queries), np.inf)
+        self.ceiling = self._limit.copy()
+        self._best = np.full((len(queries), k), np.inf)
+        self._offers: list[Pairs] = []
+        self._offered = 0
+        self._measured: list[Pairs] = []
+
+    def seed(self, rows: Array) -> None:
+        """Set a first ceiling from k distinct rows for each query. The scan must still offer them."""
+        query = np.repeat(np.arange(len(rows)), self._k)
+        distances = self._ruler.distances(self._queries, query, rows.ravel())
+        self._lower_limit(distances.reshape(rows.shape).max(axis=1))
+
+    def offer(self, query: Array, row: Array, floor: Array) -> None:
+        self._offers.append(Pairs(query, row, floor))
+        self._offered += len(row)
+        if self._offered > MOST_ENTRIES:
+            self.tighten()
+            if self._offered > MOST_ENTRIES // 2:
+                self.finish()
+
+    def tighten(self) -> None:
+        """Measure each query's k most promising offers, to lower its ceiling."""
+        if not self._offered:
+            return
+        offers = Pairs.joined(self._offers)
+        order = order_within(offers.query, len(self._best), offers.distance)
+        place = places(offers.query[order], len(self._best))
+        leading = place < self._k
+        measured = self._measure(offers.take(order[leading]))
+        newest = np.full(self._best.shape, np.inf)
+        newest[measured.query, place[leading]] = measured.distance
+        self._best = np.sort(np.hstack([self._best, newest]))[:, : self._k]
+        self._lower_limit(self._best[:, -1])
+        hopeful = offers.distance <= self.ceiling[offers.query]
+        hopeful[order[leading]] = False
+        rest = offers.take(np.flatnonzero(hopeful))
+        self._offers, self._offered = [rest], len(rest.query)
+
+    def finish(self) -> Pairs:
+        """Every offered row within a tie of the k-th, sorted by query and distance."""
+        self.tighten()
+        if self._offered:
+            offers = Pairs.joined(self._offers)
+            self._measure(offers.take(group_order(offers.query, len(self._best))))
+        self._offers, self._offered = [], 0
+        pairs = self._within_limit(Pairs.joined(self._measured))
+        pairs = pairs.take(order_within(pairs.query, len(self._best), pairs.distance))
+        place = places(pairs.query, len(self._best))
+        leading = place < self._k
+        self._best[pairs.query[leading], place[leading]] = pairs.distance[leading]
+        self._lower_limit(self._best[:, -1])
+        self._measured = [pairs := self._within_limit(pairs)]
+        if len(pairs.query) > 2 * MOST_ENTRIES and len(self._best) > 1:
+            raise Crowded
+        return pairs
+
+    def _measure(self, offers: Pairs) -> Pairs:
+        distances = self._ruler.distances(self._queries, offers.query, offers.point)
+        self._measured.append(Pairs(offers.query, offers.point, distances))
+        return self._measured[-1]
+
+    def _within_limit(self, pairs: Pairs) -> Pairs:
+        inside = pairs.distance <= self._limit[pairs.query]
+        return pairs if inside.all() else pairs.take(np.flatnonzero(inside))
+
+    def _lower_limit(self, kth: Array) -> None:
+        np.minimum(self._limit, tie_limit(kth, self._noise), out=self._limit)
+        self.ceiling = self._reach(self._limit)
