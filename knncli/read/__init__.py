@@ -1,0 +1,1 @@
+"""Step 1: files, pipes and frames become tables of cells."""

@@ -1,0 +1,68 @@
+"""The ways people write a number: marks, grouping, signs, currencies and units."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+DIGIT_SHAPES = str.maketrans("12345678", "99999999")  # zero stays: 0,125 cannot be a thousand
+GROUP_MARKS = " '’\xa0\u202f\u2009"
+_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿]|(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|CNY|INR|Rs\.?|kr\.?))"
+_NUMBER = re.compile(
+    rf"\s*(?P<open>\()?(?P<sign>[-+−–])?\s*(?P<currency>{_CURRENCY})?\s*(?P<inner>[-+−–])?"
+    rf"(?P<body>[.,]?\d(?:[\d.,{GROUP_MARKS}]*\d)?\.?)(?P<exponent>[eE][-+]?\d+)?"
+    rf"\s*(?P<unit>{_CURRENCY}|%|‰|[°\"']?[^\W\d_]{{0,12}}(?:[ /][^\W\d_]{{1,6}})?(?:[²³.]|(?<=m)9)?)"
+    r"(?(open)\))(?P<trailing>-)?\s*",
+)
+_MONEY = re.compile(_CURRENCY)
+
+
+@dataclass(frozen=True)
+class Form:
+    start: int
+    stop: int
+    negative: bool
+    unit: str  # empty for plain numbers, money and percentages, which may be mixed with plain ones
+    mark: str  # the decimal mark that the form proves, if any
+    doubtful: str  # the mark in a form like 1,234, which may be either kind
+    grouped: bool
+
+
+def form_of(cell: str) -> Form | None:
+    return form_of_shape(cell.translate(DIGIT_SHAPES)) if len(cell) < 400 else None
+
+
+@lru_cache(maxsize=1 << 16)
+def form_of_shape(shape: str) -> Form | None:
+    found = _NUMBER.fullmatch(shape) if len(shape) < 400 else None
+    if found is None or not re.sub(f"[{GROUP_MARKS}]", "", found["body"]).isascii():
+        return None
+    marks = _marks(found["body"], dollars="$" in shape or "£" in shape, exponent=bool(found["exponent"]))
+    if marks is None:
+        return None
+    signs = (found["sign"] or "") + (found["inner"] or "") + (found["trailing"] or "")
+    unit = "" if found["unit"] == "%" or _MONEY.fullmatch(found["unit"]) else found["unit"].casefold()
+    stop = found.end("exponent" if found["exponent"] else "body")
+    return Form(found.start("body"), stop, bool(found["open"] or signs.strip("+")), unit, *marks)
+
+
+def _marks(body: str, *, dollars: bool, exponent: bool) -> tuple[str, str, bool] | None:
+    readings = {}
+    for mark, other in (".,", ",."):
+        whole, _, fraction = body.partition(mark)
+        # Groups are threes, or twos before a last three as in India.
+        grouped = re.fullmatch(rf"9\d{{0,2}}([{other}{GROUP_MARKS}])(?:(?:\d{{3}}\1)*|(?:\d\d\1)*)\d{{3}}", whole)
+        if (not fraction or fraction.isdigit()) and (not whole or whole.isdigit() or (grouped and not exponent)):
+            readings[mark] = bool(grouped)
+    if len(readings) < 2:
+        return next(((mark, "", grouped) for mark, grouped in readings.items()), None)
+    doubtful = "." if "." in body else "," if "," in body else ""
+    if doubtful == "," and dollars:
+        return ".", "", True
+    return "", doubtful, readings["."] and not doubtful
+
+
+def proven_mark(forms: Iterable[Form | None]) -> str | None:
+    """The decimal mark that these forms prove; the point where they prove both."""
+    marks = {form.mark for form in forms if form is not None}
+    return "." if "." in marks else "," if "," in marks else None

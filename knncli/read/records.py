@@ -1,0 +1,93 @@
+"""Split lines into records, one at a time and strictly. Tidy text never needs this slow path."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+MOST_RECORD_BYTES = 16 << 20
+SPACES = " "  # as a delimiter: any run of blanks
+WIDE_SPACES = "  "  # two blanks or more, so that values may hold single ones
+WHOLE_LINE = "\x1f"  # a single column
+
+csv.field_size_limit(max(csv.field_size_limit(), 2 * MOST_RECORD_BYTES))
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    index: int  # of its first line
+    lines: int
+    cells: list[str]
+    fault: str = ""  # "open": the text ended inside a quote; "stray": a quote closed in the wrong place
+
+    @property
+    def blank(self) -> bool:
+        return not "".join(self.cells).strip()
+
+
+def lines_of(text: str) -> list[str]:
+    """Only CR and LF end a line; `str.splitlines` would also break at form feeds and the like."""
+    return io.StringIO(text, newline="").readlines()
+
+
+def split_records(lines: Sequence[str], delimiter: str, width: int | None = None) -> Iterator[Record]:
+    at = 0
+    while at < len(lines):
+        if '"' in lines[at] and len(delimiter) == 1:
+            record = _with_quotes(lines, at, delimiter, width)
+        else:
+            record = Record(at, 1, _split(lines[at], delimiter))
+        yield record
+        at += record.lines
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    if delimiter == SPACES:
+        return line.split()
+    if delimiter == WIDE_SPACES:
+        return re.split(r"\s{2,}|\t", line.strip())
+    cells = line.rstrip("\r\n").split(delimiter)
+    return [cell.lstrip(" ") for cell in cells] if " " in line else cells
+
+
+def _with_quotes(lines: Sequence[str], at: int, delimiter: str, width: int | None) -> Record:
+    record = _strictly(lines, at, delimiter)
+    if record.lines == 1 and not record.fault:
+        return record
+    line, literal = lines[at], _split(lines[at], delimiter)
+    if delimiter == "\t":
+        # Most tab-separated files have no quoting, so a quote that would swallow whole rows is text.
+        next_is_whole = at + 1 < len(lines) and lines[at + 1].count("\t") + 1 == len(literal)
+        if len(literal) == (width or len(literal)) and (next_is_whole or record.fault == "stray"):
+            return Record(at, 1, literal)
+    if record.fault and line.count('"') % 2 == 0:
+        unpadded = _strictly([re.sub(rf'" +(?={re.escape(delimiter)}|\s*$)', '"', line)], 0, delimiter)
+        if not unpadded.fault:
+            return Record(at, 1, unpadded.cells)
+        if all(cell.count('"') % 2 == 0 for cell in literal):
+            return Record(at, 1, literal)  # "Weird Al" Yankovic
+    spanned = lines[at : at + record.lines]
+    if len(spanned) > 2 < len(literal) and all(row.count(delimiter) + 1 == len(record.cells) for row in spanned):
+        return Record(at, 1, literal, "stray")  # two lone quotes with whole rows between them
+    return record
+
+
+def _strictly(lines: Sequence[str], at: int, delimiter: str) -> Record:
+    following = map(lines.__getitem__, range(at, len(lines)))
+    if delimiter == SPACES:
+        following = map(lambda line: line.replace("\t", " ").strip() + "\n", following)  # noqa: C417
+    reader = csv.reader(following, delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        cells = next(reader)
+    except csv.Error as error:
+        return Record(at, 1, _split(lines[at], delimiter), "open" if "end of data" in str(error) else "stray")
+    return Record(at, reader.line_num, cells)
+
+
+def joined(rows: Sequence[Sequence[str]], delimiter: str) -> list[str]:
+    """Each row as one CSV record, without its line end."""
+    lines: list[str] = []
+    sink = type("Sink", (), {"write": staticmethod(lines.append)})()
+    csv.writer(sink, delimiter=delimiter, lineterminator="\r\n").writerows(rows)
+    return [line[:-2] for line in lines]

@@ -1,0 +1,185 @@
+"""A table: its header, its columns as pandas parsed them, and a way back to every cell as typed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from knncli.core.errors import UsageError, nearest_names
+from knncli.core.options import Names, Options
+from knncli.core.ragged import Array, starts_of
+from knncli.core.threads import in_parallel
+from knncli.core.wording import listed, quoted
+from knncli.read.texts import GAP_MARKERS, NUMBER_GAP_MARKERS, Texts, name_key
+
+
+@dataclass(frozen=True)
+class Column:
+    """Plain numbers, text, or both: then `texts` has code -1 where `numbers` holds the cell.
+
+    An integer array is a promise that each cell is typed as Python would print it.
+    """
+
+    numbers: Array | None = None
+    texts: Texts | None = None
+
+    def __len__(self) -> int:
+        return len(self.numbers if self.numbers is not None else self.texts or ())
+
+    @staticmethod
+    def joined(parts: Sequence["Column"]) -> "Column":
+        if len(parts) == 1:
+            return parts[0]
+        numbers = texts = None
+        if any(part.numbers is not None for part in parts):
+            numbers = np.concatenate([np.full(len(p), np.nan) if p.numbers is None else p.numbers for p in parts])
+        if any(part.texts is not None for part in parts):
+            no_levels = np.empty(0, object)
+            texts = Texts.joined([p.texts or Texts(np.full(len(p), -1, np.int32), no_levels) for p in parts])
+        return Column(numbers, texts)
+
+    def first(self, count: int) -> "Column":
+        numbers = None if self.numbers is None else self.numbers[:count]
+        return Column(numbers, None if self.texts is None else self.texts.take(slice(count)))
+
+
+class Block(Protocol):
+    """A run of consecutive rows."""
+
+    def __len__(self) -> int: ...
+
+    def cells(self, rows: Array) -> list[list[str]]: ...
+
+    def text(self, position: int) -> Texts: ...
+
+    def line(self, row: int) -> str: ...
+
+    def plain_lines(self, delimiter: str) -> list[str] | None:
+        """Each row's cells joined by `delimiter`, if that is quick and no cell needs quoting."""
+
+    def first(self, count: int) -> "Block": ...
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    names: list[str]
+    blocks: list[Block]
+    columns: dict[int, Column]  # those left out are read as text on demand
+    options: Options = field(default_factory=Options)
+    has_header: bool = True
+    unnamed: frozenset[int] = frozenset()
+    delimiter: str = ","
+    decimal: str | None = None  # the mark, where the file or --decimal shows it
+
+    @cached_property
+    def _starts(self) -> Array:
+        return starts_of(np.array([len(block) for block in self.blocks], np.intp))
+
+    def __len__(self) -> int:
+        return int(self._starts[-1])
+
+    def column(self, position: int) -> Column:
+        if position not in self.columns:
+            self.columns[position] = Column(texts=self._reread(position))
+        return self.columns[position]
+
+    def text(self, position: int) -> Texts:
+        """The column as typed."""
+        column = self.column(position)
+        if column.numbers is None:
+            assert column.texts is not None
+            return column.texts
+        if column.numbers.dtype.kind != "i":
+            return self._reread(position)
+        codes, values = pd.factorize(column.numbers)
+        return Texts(codes.astype(np.int32), np.array(list(map(str, values.tolist())), object))
+
+    def _reread(self, position: int) -> Texts:
+        return Texts.joined(list(in_parallel(lambda block: block.text(position), self.blocks)) or [Texts.of([])])
+
+    def cells(self, rows: Array) -> Array:
+        """Those rows as typed: an array of strings with one column per column of the table."""
+        wanted, back = np.unique(rows, return_inverse=True)
+        cuts, found = np.searchsorted(wanted, self._starts), np.empty((len(wanted), len(self.names)), object)
+        for number in np.flatnonzero(np.diff(cuts)):
+            part = slice(cuts[number], cuts[number + 1])
+            found[part] = self.blocks[number].cells(wanted[part] - self._starts[number])
+        return found[back]
+
+    def place(self, row: int, position: int | None = None) -> str:
+        number = int(np.searchsorted(self._starts, row, side="right")) - 1
+        column = "" if position is None else f", column {quoted(self.names[position])}"
+        return f"{self.name}, {self.blocks[number].line(row - int(self._starts[number]))}{column}"
+
+    @cached_property
+    def text_gap_markers(self) -> frozenset[str]:
+        """What is a gap among text: the certain markers, and any that the number columns use."""
+        used: set[str] = set()
+        rows, positions = [], []
+        for position, column in self.columns.items():
+            if column.numbers is not None and column.numbers.dtype.kind == "f":
+                gaps = np.flatnonzero(np.isnan(column.numbers))
+                if len(gaps) < len(self):
+                    rows += gaps[:20].tolist()
+                    positions += [position] * len(gaps[:20])
+        if rows:
+            used.update(cell.strip().casefold() for cell in self.cells(np.array(rows))[range(len(rows)), positions])
+        return GAP_MARKERS | (used & NUMBER_GAP_MARKERS) - {"none"} | {na.casefold() for na in self.options.na}
+
+    def position(self, wanted: str) -> int | None:
+        """A header in any letter case, or else a position from 1."""
+        if wanted in self.names:
+            return self.names.index(wanted)
+        if (position := self._by_key.get(name_key(wanted))) is not None:
+            return position
+        digits = wanted.strip()
+        in_range = digits.isdecimal() and len(digits) < 9 and 1 <= int(digits) <= len(self.names)
+        return int(digits) - 1 if in_range else None
+
+    @cached_property
+    def _by_key(self) -> dict[str, int]:
+        return {name_key(name): position for position, name in reversed(list(enumerate(self.names)))}
+
+    def find(self, wanted: str, option: str) -> int:
+        if (position := self.position(str(wanted))) is not None:
+            return position
+        if not self.has_header:
+            hint = f"It has no header, so name a position from 1 to {len(self.names)}, or pass --header"
+        elif close := nearest_names(str(wanted), self.names):
+            hint = f"Did you mean {' or '.join(map(quoted, close))}?"
+        else:
+            hint = f"Its columns are {listed(self.names, 12)}"
+        raise UsageError(f"{option}: {self.name} has no column {quoted(str(wanted))}. {hint}")
+
+    def find_all(self, wanted: Names, option: str) -> list[int]:
+        """Commas separate names, unless they are part of a header."""
+        positions = []
+        for joined in map(str, [wanted] if isinstance(wanted, str) else wanted):
+            pieces = joined.split(",")
+            while pieces:
+                fits = (n for n in range(min(len(pieces), 8), 1, -1) if self.position(",".join(pieces[:n])) is not None)
+                taken = next(fits, 1)
+                if name := ",".join(pieces[:taken]).strip():
+                    positions.append(self.find(name, option))
+                del pieces[:taken]
+        return list(dict.fromkeys(positions))
+
+
+def distinct_names(header: Sequence[str]) -> list[str]:
+    """Name blank headers by position, and number repeats: x, x.2, x.3."""
+    names, taken = [], {name.strip() for name in header}
+    repeats: dict[str, int] = {}
+    for position, given in enumerate(header):
+        name = base = given.strip() or f"column{position + 1}"
+        if base in repeats or (not given.strip() and base in taken):
+            while name in taken:
+                repeats[base] = repeats.get(base, 1) + 1
+                name = f"{base}.{repeats[base]}"
+        repeats.setdefault(base, 1)
+        taken.add(name)
+        names.append(name)
+    return names
