@@ -1,0 +1,91 @@
+"""A training table, read and ready to be scaled."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from knncli.core.errors import DataError, UsageError
+from knncli.core.options import Options
+from knncli.core.ragged import Array
+from knncli.core.report import Reporter
+from knncli.core.wording import counted, listed, quoted
+from knncli.encode.features import Feature, Reading, Values, take, without_any_value
+from knncli.encode.globe import coordinate_readings
+from knncli.encode.selection import column_weights, describe, select_features
+from knncli.encode.target import Target, known, read_target
+from knncli.read.table import Table
+
+
+@dataclass(frozen=True)
+class Dataset:
+    features: list[Feature]
+    values: list[Values]  # one per feature, with an entry for every row of the table
+    weights: Array
+    target: Target
+    answers: Array  # each row's number or class
+    rows: Array  # those that have an answer
+
+    @property
+    def class_count(self) -> int:
+        """0 for a number target."""
+        return 0 if self.target.classes is None else len(self.target.classes)
+
+    def values_of(self, rows: Array) -> list[Values]:
+        return [take(values, rows) for values in self.values]
+
+    def with_rows(self, rows: Array) -> "Dataset":
+        return replace(self, rows=rows)
+
+
+@dataclass(frozen=True)
+class Training:
+    table: Table
+    data: Dataset
+    constants: list[int]
+    valueless: Array  # whether each row has a gap in every feature
+
+
+def read_training(table: Table, options: Options, reporter: Reporter, reserved: Collection[int] = ()) -> Training:
+    position = len(table.names) - 1 if options.target is None else table.find(options.target, "--target")
+    if table.find_all(options.features, "--features") == [position]:
+        raise UsageError(f"--features names only the target, {quoted(table.names[position])}")
+    target, answers, strays = read_target(table, position, options.task)
+    usable = known(answers)
+    if not usable.any():
+        raise DataError(f"the target {quoted(target.name)} is empty in every row of {table.name}. Name another with -t")
+    readings, left_out = select_features(table, options, {position, *reserved}, grams=True)
+    what = "regression" if target.classes is None else f"classification, {counted(len(target.classes), 'class', 'classes')}"
+    numbered = options.task is None and target.classes is not None and len(target.classes) > 2 and target.classes[0].isdigit()
+    reporter.note(
+        f"target {target.name}{' (the last column)' * (options.target is None)}: {what}"
+        f"{' (--task regress for a number)' * numbered}, {counted(int(usable.sum()), 'row')}"
+    )
+    if not usable.all():
+        named = f" ({listed(map(quoted, sorted(strays)), 3)} is not a number)" if strays else ""
+        fate = "to fill" if options.fill else "left out"
+        reporter.note(f"{counted(int((~usable).sum()), 'row')} with no {target.name} {fate}{named}")
+    valueless = without_any_value(readings, len(table))
+    if options.metric == "haversine":
+        readings, valueless = coordinate_readings(table, readings)
+        if (usable & valueless).any():
+            reporter.note(f"{counted(int((usable & valueless).sum()), 'row')} without coordinates left out")
+            usable &= ~valueless
+    describe(table, readings, left_out, reporter, _fate_of_gaps(readings, options))
+    weights = column_weights(table, options)
+    data = Dataset(
+        [reading.feature for reading in readings],
+        [reading.values for reading in readings],
+        np.array([weights.get(reading.feature.position, 1.0) for reading in readings]),
+        target,
+        answers,
+        np.flatnonzero(usable),
+    )
+    return Training(table, data, [at for at, kind in left_out.items() if kind == "constant"], valueless)
+
+
+def _fate_of_gaps(readings: list[Reading], options: Options) -> str:
+    if options.metric in ("gower", "haversine"):
+        return "not compared"
+    numeric = {reading.feature.is_numeric for reading in readings if reading.gap_count}
+    return "; ".join(["numbers filled from the training rows"] * (True in numeric) + ["empty is a category"] * (False in numeric))

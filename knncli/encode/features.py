@@ -1,0 +1,148 @@
+"""Read a training column by its kind, and later read query columns the same way."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from knncli.core.errors import DataError
+from knncli.core.points import GAP, UNSEEN
+from knncli.core.ragged import Array
+from knncli.core.sparse import Sparse
+from knncli.core.wording import quoted
+from knncli.encode import kinds
+from knncli.encode.levels import Levels
+from knncli.encode.terms import Splitter, Vocabulary
+from knncli.read.dates import may_be_dates, read_dates
+from knncli.read.numbers import Numbers, Style, may_be_numbers, read_numbers
+from knncli.read.table import Table
+
+Values = Array | Sparse  # numbers with NaN for gaps, level codes, or term counts
+MOST_GRAM_CHARACTERS = 1_500_000  # runs of characters make a search ten times dearer than words do
+LARGEST_NUMBER = 1e150  # its square is still a float64
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    position: int
+    kind: str
+    style: Style = field(default_factory=Style)
+    levels: Levels | None = None
+    vocabulary: Vocabulary | None = None
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.kind in (kinds.NUMBER, kinds.DATE)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A column's values, with the rows that have none and the cells that could not be used."""
+
+    feature: Feature
+    values: Values
+    gaps: Array | None = None
+    oddities: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def gap_count(self) -> int:
+        return 0 if self.gaps is None else int(np.count_nonzero(self.gaps))
+
+
+def take(values: Values, rows: Array | slice | None) -> Values:
+    return values if rows is None else values.take(rows) if isinstance(values, Sparse) else values[rows]
+
+
+def read_feature(table: Table, position: int, forced: str | None, *, wanted: bool, grams: bool) -> Reading | str:
+    """The column's reading, or the kind for which it is left out. A `wanted` column is no identifier."""
+    name = table.names[position]
+    if not wanted and kinds.named_as_identifier(name):
+        return kinds.IDENTIFIER
+    if forced in (None, kinds.NUMBER) and (numeric := _numeric(table, position, forced is not None)):
+        kind, numbers = numeric
+        values = numbers.values
+        low, high = (np.fmin.reduce(values), np.fmax.reduce(values))
+        if not low < high:
+            return kinds.CONSTANT
+        unnamed = position == 0 and position in table.unnamed
+        if not wanted and kind == kinds.NUMBER and kinds.is_row_counter(values, float(low), float(high), unnamed):
+            return kinds.IDENTIFIER
+        return _numeric_reading(table, position, Feature(name, position, kind, numbers.style), numbers)
+    texts, markers = table.text(position), table.text_gap_markers
+    filled = np.array([len(cell) > 12 or cell.strip().casefold() not in markers for cell in texts.levels], bool)
+    if not filled.any():
+        return kinds.CONSTANT
+    kind, separator = forced or "", None
+    if forced is None:
+        kind, separator = kinds.kind_of_text(name, texts.levels[filled], int(texts.counts()[filled].sum()))
+    if kind == kinds.IDENTIFIER:
+        if not wanted:
+            return kind
+        kind = kinds.TEXT if any(" " in cell for cell in texts.levels) else kinds.CATEGORY
+    if len(texts.levels) == 1:
+        return kinds.CONSTANT
+    if kind == kinds.CATEGORY:
+        levels, codes = Levels.fit(texts, markers)
+        gaps = None if levels.gap_code is None else codes == levels.gap_code
+        return Reading(Feature(name, position, kind, levels=levels), codes, gaps) if len(levels) > 1 else kinds.CONSTANT
+    grams = grams and kind == kinds.TEXT and sum(map(len, texts.levels)) <= MOST_GRAM_CHARACTERS
+    vocabulary, counts = Vocabulary.fit(texts, Splitter(separator, grams), markers)
+    return Reading(Feature(name, position, kind, vocabulary=vocabulary), counts, counts.lengths == 0)
+
+
+def _numeric(table: Table, position: int, forced: bool) -> tuple[str, Numbers] | None:
+    if may_be_dates(table, position) and (dates := read_dates(table, position)).convincing:
+        return kinds.DATE, dates
+    if forced or may_be_numbers(table, position):
+        numbers = read_numbers(table, position)
+        if forced and numbers.strays and np.isnan(numbers.values).all():
+            raise DataError(f"--numeric: {quoted(table.names[position])} in {table.name} holds no numbers")
+        if forced or numbers.convincing:
+            return kinds.NUMBER, numbers
+    return None
+
+
+def _numeric_reading(table: Table, position: int, feature: Feature, numbers: Numbers) -> Reading:
+    values, gaps = numbers.values, None
+    if values.dtype.kind == "f" and not (values.max(initial=0) <= LARGEST_NUMBER >= -values.min(initial=0)):
+        gaps = np.isnan(values)
+        if (huge := np.abs(values) > LARGEST_NUMBER).any():
+            place = table.place(int(huge.argmax()), position)
+            raise DataError(f"{place}: {values[huge][0]:g} is beyond the limit of ±{LARGEST_NUMBER:g}")
+    return Reading(feature, values, gaps, Counter(numbers.strays))
+
+
+def read_query(feature: Feature, table: Table, position: int) -> Reading:
+    """Here `gaps` also covers what training has never seen."""
+    if feature.levels is not None:
+        texts = table.text(position)
+        codes = feature.levels.codes(texts, gap=GAP)
+        unseen = texts.take(np.flatnonzero(codes == UNSEEN))
+        oddities = Counter(dict(zip(unseen.levels, unseen.counts().tolist(), strict=True)))
+        return Reading(feature, codes, (codes == GAP) | (codes == feature.levels.gap_code), oddities)
+    if feature.vocabulary is not None:
+        counts = feature.vocabulary.counts(table.text(position))
+        return Reading(feature, counts, counts.lengths == 0)
+    read = read_dates if feature.kind == kinds.DATE else read_numbers
+    return _numeric_reading(table, position, feature, read(table, position, feature.style))
+
+
+def absent(feature: Feature, rows: int) -> Reading:
+    """A column that the queries leave out."""
+    values: Values = np.full(rows, np.nan) if feature.is_numeric else np.full(rows, GAP, np.int32)
+    if feature.vocabulary is not None:
+        values = Sparse.one_hot(np.full(rows, UNSEEN), len(feature.vocabulary.terms) + 1)
+    elif feature.levels is not None and feature.levels.gap_code is not None:
+        values = np.full(rows, feature.levels.gap_code, np.int32)
+    return Reading(feature, values, np.ones(rows, bool))
+
+
+def without_any_value(readings: Sequence[Reading], rows: int) -> Array:
+    empty = np.ones(rows, bool)
+    for reading in readings:
+        if reading.gaps is None:
+            return np.zeros(rows, bool)
+        empty &= reading.gaps
+    return empty

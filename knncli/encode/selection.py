@@ -1,0 +1,79 @@
+"""Choose the columns that rows are compared on, and say what was chosen."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+
+from knncli.core.errors import DataError, UsageError
+from knncli.core.options import Options
+from knncli.core.report import Reporter
+from knncli.core.wording import counted, listed, quoted
+from knncli.encode import kinds
+from knncli.encode.features import Reading, read_feature
+from knncli.read.table import Table
+
+
+def select_features(
+    table: Table, options: Options, reserved: Collection[int], *, grams: bool, may_be_empty: bool = False
+) -> tuple[list[Reading], dict[int, str]]:
+    """The readings, and why each other column was left out. `reserved` columns have another role."""
+    forced: dict[int, str] = {}
+    for kind, names, option in (
+        (kinds.CATEGORY, options.categorical, "--categorical"),
+        (kinds.NUMBER, options.numeric, "--numeric"),
+        (kinds.TEXT, options.text, "--text"),
+    ):
+        for position in table.find_all(names, option):
+            if forced.setdefault(position, kind) != kind:
+                raise UsageError(f"{quoted(table.names[position])} cannot be both {forced[position]} and {kind}")
+    chosen, ignored = set(table.find_all(options.features, "--features")), table.find_all(options.ignore, "--ignore")
+    weights = column_weights(table, options)
+    skipped = {*reserved, *ignored, *(position for position, weight in weights.items() if weight == 0)}
+    positions = [at for at in range(len(table.names)) if at not in skipped and (not chosen or at in chosen)]
+
+    def read(position: int, wanted: bool) -> Reading | str:
+        return read_feature(table, position, forced.get(position), wanted=wanted, grams=grams)
+
+    found = {at: read(at, at in chosen or at in forced or at in weights) for at in positions}
+    if not may_be_empty and not any(isinstance(reading, Reading) for reading in found.values()):
+        # With nothing beside it, a counter or a column of distinct names is the feature.
+        found |= {at: read(at, True) for at in positions if not kinds.named_as_identifier(table.names[at])}
+    readings = [reading for reading in found.values() if isinstance(reading, Reading)]
+    left_out = {position: kind for position, kind in found.items() if isinstance(kind, str)}
+    if not readings and not may_be_empty:
+        hint = "Is --delimiter needed?" if len(table.names) == 1 else "Name some with --features"
+        reasons = f" ({_reasons(table, left_out)})" if left_out else ""
+        raise DataError(f"{table.name} has no column to compare rows on{reasons}. {hint}")
+    return readings, left_out
+
+
+def column_weights(table: Table, options: Options) -> dict[int, float]:
+    return {table.find(name, "--column-weight"): weight for name, weight in options.column_weight.items()}
+
+
+def _reasons(table: Table, left_out: Mapping[int, str]) -> str:
+    by_kind = defaultdict(list)
+    for position, kind in sorted(left_out.items()):
+        by_kind[kind].append(table.names[position])
+    return "; ".join(f"{listed(names)}: {kind}" for kind, names in by_kind.items())
+
+
+def describe(table: Table, readings: Sequence[Reading], left_out: Mapping[int, str], reporter: Reporter, gaps: str) -> None:
+    """`gaps` says what becomes of them."""
+    tally = Counter(reading.feature.kind for reading in readings)
+    parts = [counted(count, kind, "categories" if kind == kinds.CATEGORY else "") for kind, count in tally.items()]
+    if len(readings) <= 4:
+        parts = [f"{reading.feature.name} ({reading.feature.kind})" for reading in readings]
+    reporter.note(f"comparing {', '.join(parts)}" + (f"; left out {_reasons(table, left_out)}" if left_out else ""))
+    gapped = sorted((reading for reading in readings if reading.gap_count), key=lambda reading: -reading.gap_count)
+    if gapped:
+        reporter.note(f"gaps in {listed((f'{r.feature.name} ({r.gap_count:,})' for r in gapped), 4)}: {gaps}")
+    for reading in readings:
+        feature = reading.feature
+        if reading.oddities:
+            strays = listed(map(quoted, sorted(reading.oddities)), 3)
+            reporter.note(f"{feature.name}: {strays} is not a {feature.kind}; {counted(reading.oddities.total(), 'cell')} read as gaps")
+        size = feature.levels.keys if feature.levels else feature.vocabulary.terms if feature.vocabulary else ()
+        facts = [feature.kind, f"{len(size):,} values" * bool(len(size)), feature.style.unit, counted(reading.gap_count, "gap")]
+        reporter.detail(f"column {feature.position + 1}, {feature.name}: {', '.join(filter(None, facts))}")
+    for position, kind in left_out.items():
+        reporter.detail(f"column {position + 1}, {table.names[position]}: {kind}, left out")

@@ -1,0 +1,114 @@
+"""Tag lists and free text become counts of terms."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from knncli.core.ragged import Array, ranges, starts_of
+from knncli.core.sparse import Sparse
+from knncli.read.texts import Texts, match_key
+
+_END = "\0"  # no cell holds it, so a whole column can be cut up as one string
+GRAM_SIZES = (2, 3, 4)
+_UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese have no spaces, so each character is a word
+_ASCII_BREAKS = {code: " " for code in range(1, 128) if not chr(code).isalnum()} | {ord("'"): None}
+
+
+def folded(text: str) -> str:
+    """Without case or accents."""
+    if text.isascii():
+        return text.lower()
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))
+
+
+def words(text: str) -> list[str]:
+    plain = folded(text).translate(_ASCII_BREAKS)
+    if not plain.isascii():
+        plain = re.sub(rf"([{_UNSPACED}])", r" \1 ", re.sub("[\u2000-\u206f\u3000-\u303f«»¡¿·]", " ", plain.replace("’", "")))
+    return plain.split()
+
+
+@dataclass(frozen=True)
+class Splitter:
+    separator: str | None = None  # between tags; None for free text
+    grams: bool = False  # count runs of characters, which see through slang, typos and inflection
+
+    def pieces(self, cells: Sequence[str] | Array) -> tuple[Array, Texts]:
+        """Every word or tag of the cells in order, and the cell that each came from."""
+        if self.separator is not None:
+            pieces = f"{self.separator}{_END}{self.separator}".join(cells).split(self.separator)
+        else:
+            whole = f" {_END} ".join(cells)
+            pieces = folded(whole).split() if self.grams else words(whole)
+        lengths = np.fromiter(map(_END.__eq__, pieces), bool, len(pieces))
+        found = Texts.of(np.array(pieces, object)[~lengths])
+        return np.cumsum(lengths)[~lengths], found
+
+    def terms(self, piece: str) -> list[str]:
+        if self.grams:
+            padded = f" {piece} "
+            return [padded[at : at + size] for size in GRAM_SIZES for at in range(len(padded) - size + 1)]
+        if self.separator is None:
+            return [piece]
+        tag = match_key(piece.strip(" []'\""))
+        return [tag] if tag and not re.fullmatch(r"\(?no \w+ listed\)?", tag) else []
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    splitter: Splitter
+    terms: Array  # sorted
+    names: Array  # a spelling of each
+    gap_markers: frozenset[str]
+
+    @staticmethod
+    def fit(texts: Texts, splitter: Splitter, gap_markers: frozenset[str]) -> tuple["Vocabulary", Sparse]:
+        """The terms, and each row's counts of them."""
+        cell, found, names = _occurrences(texts, splitter, gap_markers)
+        order = np.array(sorted(range(len(found.levels)), key=found.levels.tolist().__getitem__), np.intp)
+        counts = Sparse.summing(cell, np.argsort(order)[found.codes], None, (len(texts.levels), len(order)))
+        return Vocabulary(splitter, found.levels[order], names[order], gap_markers), counts.take(texts.codes)
+
+    @cached_property
+    def _index(self) -> Any:
+        return pd.Index(self.terms, dtype=object)
+
+    def counts(self, texts: Texts) -> Sparse:
+        """Terms that training lacks are counted in one extra column."""
+        cell, found, _ = _occurrences(texts, self.splitter, self.gap_markers)
+        column = self._index.get_indexer(found.levels)
+        column[column < 0] = len(self.terms)
+        shape = len(texts.levels), len(self.terms) + 1
+        return Sparse.summing(cell, column[found.codes], None, shape).take(texts.codes)
+
+
+def _occurrences(texts: Texts, splitter: Splitter, gap_markers: frozenset[str]) -> tuple[Array, Texts, Array]:
+    cells = ["" if len(cell) < 12 and cell.strip().casefold() in gap_markers else cell for cell in texts.levels]
+    cell, pieces = splitter.pieces(cells)
+    if splitter == Splitter():
+        return cell, pieces, pieces.levels
+    per_piece = [splitter.terms(piece) for piece in pieces.levels]
+    lengths = np.fromiter(map(len, per_piece), np.intp, len(per_piece))
+    terms = Texts.of([term for group in per_piece for term in group])
+    names = terms.levels.copy()
+    if not splitter.grams:
+        names[terms.codes[::-1]] = [piece.strip(" []'\"") for piece in pieces.levels[lengths > 0][::-1]]
+    entries = ranges(starts_of(lengths)[pieces.codes], lengths[pieces.codes])
+    return np.repeat(cell, lengths[pieces.codes]), Texts(terms.codes[entries], terms.levels), names
+
+
+def rarity(counts: Sparse) -> Array:
+    """Inverse document frequency, smoothed as scikit-learn does; 0 for a term that these rows lack."""
+    holders = np.bincount(counts.columns, minlength=counts.width + 1)
+    return np.where(holders > 0, np.log((1 + len(counts)) / (1 + holders)) + 1, 0)
+
+
+def tf_idf(counts: Sparse, rarities: Array) -> Sparse:
+    values = (1 + np.log(counts.values)) * rarities[counts.columns]
+    return Sparse(counts.starts, counts.columns, values, len(rarities)).keeping(values > 0).unit_rows()
