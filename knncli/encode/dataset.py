@@ -25,6 +25,7 @@ class Dataset:
     target: Target
     answers: Array  # each row's number or class
     rows: Array  # those that have an answer
+    column_order: tuple[int, ...] | None = None  # set, with the order of `rows`, by `in_content_order`
 
     @property
     def class_count(self) -> int:

@@ -35,13 +35,7 @@ def in_content_order(data: Dataset, seed: int) -> Dataset:
         signatures.append(signature)
         per_row += cells
     order = sorted(range(len(signatures)), key=lambda at: (signatures[at], data.features[at].name))
-    return replace(
-        data,
-        features=[data.features[at] for at in order],
-        values=[data.values[at] for at in order],
-        weights=data.weights[order],
-        rows=rows[np.argsort(_scrambled(per_row))],
-    )
+    return replace(data, rows=rows[np.argsort(_scrambled(per_row))], column_order=tuple(order))
 
 
 def _renumbered(codes: Array) -> Array:

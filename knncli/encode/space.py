@@ -20,9 +20,25 @@ from knncli.encode.terms import rarity, tf_idf
 SECONDS_A_DAY = 86_400
 
 
+@dataclass(frozen=True)
+class Adjustment:
+    """How a trend moves a neighbour's value to a query: by their difference, or in proportion."""
+
+    proportional: bool = False
+
+    def remove(self, values: Array, trend: Array) -> Array:
+        return values * np.exp(-trend) if self.proportional else values - trend
+
+    def apply(self, levels: Array, trend: Array) -> Array:
+        return levels * np.exp(trend) if self.proportional else levels + trend
+
+
 class Space(Protocol):
     @property
     def metric(self) -> Metric: ...
+
+    @property
+    def adjustment(self) -> Adjustment: ...
 
     def encode(self, values: Sequence[Values], rows: Array | None = None) -> tuple[Points, Array | None]:
         """The points, and each one's trend: a number whose differences adjust neighbours' values."""
@@ -65,6 +81,7 @@ class ScaledSpace:
     scales: dict[int, Scale]
     level_maps: dict[int, LevelMap]
     rarities: dict[int, Array]
+    adjustment = Adjustment()
 
     @staticmethod
     def fit(data: Dataset, scale: str, metric: str) -> "ScaledSpace":

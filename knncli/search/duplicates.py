@@ -39,8 +39,10 @@ class Groups:
             return per_row
         return per_row[self.members[self.starts[:-1]]]
 
-    def sums(self, per_row: Array) -> Array:
-        return per_row if self.point_of is None else np.bincount(self.point_of, per_row)
+    def means(self, per_row: Array) -> Array:
+        if self.point_of is None:
+            return per_row
+        return np.bincount(self.point_of, per_row) / np.bincount(self.point_of)
 
 
 def merge_duplicates(points: Points, apart: Array | None) -> tuple[Points, Groups]:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from knncli.core.points import Metric, Points
-from knncli.core.ragged import Array
+from knncli.core.ragged import Array, spread_sample
 from knncli.core.threads import in_parallel, job_count, single_blas_thread, slices
 from knncli.search import plan, spheres
 from knncli.search.direct import has_gaps
@@ -90,6 +90,15 @@ class Index:
         for positions, listing in self.search(queries, k, listed):
             rows[positions], distances[positions] = listing.row, listing.distance
         return rows, distances
+
+    def spacing(self, sample: int) -> Array:
+        """For some of the distinct points, the distance to the nearest other."""
+        points = self.ruler.points
+        asked = points.take(spread_sample(len(points), sample))
+        k = min(len(points), 2 + (len(self.groups.sizes(np.arange(len(points)))) < self.rows))
+        strategy = self._strategy(asked, k)
+        found = [strategy.pairs(asked.take(part), k) for part in slices(len(asked), strategy.block_size)]
+        return self._reported(np.concatenate([pairs.distance[pairs.distance > 0] for pairs in found]))
 
     def _strategy(self, queries: Points, k: int) -> plan.Strategy:
         """A stream's length is unknown, so the plan is made again whenever the stream outgrows it."""

@@ -61,6 +61,13 @@ class Neighbours:
     def starts(self) -> Array:
         return np.searchsorted(self.query, np.arange(self.queries + 1))
 
+    def of(self, queries: slice) -> "Neighbours":
+        if queries.stop - queries.start == self.queries:
+            return self
+        entries = slice(self.starts[queries.start], self.starts[queries.stop])
+        columns = (column[entries] for column in (self.point, self.distance, self.count, self.before, self.tied))
+        return Neighbours(queries.stop - queries.start, self.query[entries] - queries.start, *columns)
+
     def distance_at(self, place: int) -> Array:
         """Each query's distance to its `place`-th row, or to its last if it has fewer."""
         reached = np.add.reduceat(self.before < place, self.starts[:-1], dtype=np.intp)
