@@ -1,0 +1,1 @@
+"""Step 4: turn neighbours into votes, scores, settings and recommendations."""

@@ -1,0 +1,69 @@
+"""Count one list of neighbours at many values of k in a single pass."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from knncli.core.ragged import Array, places, ranges
+from knncli.search.neighbours import Neighbours
+
+DENSE_CLASSES = 48
+SAME_TOTAL = 1e-10  # totals closer than this, in proportion, differ by rounding alone
+
+
+class Tally:
+    """Sums amounts per entry into `cells`, for each of the rising `ks`.
+
+    An entry counts in full from the first k that takes in its whole tie, which a running total
+    handles. Only a k that cuts through a tie needs a term of its own.
+    """
+
+    def __init__(self, neighbours: Neighbours, ks: Array, cell: Array, cells: int) -> None:
+        self._shape, self._cell = (len(ks), cells), cell
+        before, tied = neighbours.before, neighbours.tied
+        if len(ks) == 1:
+            self._share = neighbours.share(int(ks[0]))
+            return
+        first_from = np.searchsorted(ks, np.arange(ks[-1] + 2))
+        whole = first_from.take(before + tied, mode="clip")
+        self._cell = whole * cells + cell
+        cut = np.flatnonzero(tied > 1)
+        begun = first_from.take(before[cut] + 1, mode="clip")
+        self._cut, at = np.repeat(cut, whole[cut] - begun), ranges(begun, whole[cut] - begun)
+        self._cut_cell = at * cells + cell[self._cut]
+        self._share = (ks[at] - before[self._cut]) / tied[self._cut]
+
+    def __call__(self, amounts: Array) -> Array:
+        count, cells = self._shape
+        if count == 1:
+            return np.bincount(self._cell, amounts * self._share, cells)[None]
+        totals = np.bincount(self._cell, amounts, (count + 1) * cells).reshape(-1, cells)[:count]
+        for earlier, later in zip(totals, totals[1:], strict=False):  # noqa: RUF007
+            later += earlier
+        np.add.at(totals.reshape(-1), self._cut_cell, amounts[self._cut] * self._share)
+        return totals
+
+
+@dataclass(frozen=True)
+class Slots:
+    """Where each query counts each class. With many classes, only those among its neighbours get a slot."""
+
+    of_entry: Array
+    classes: Array  # by query and slot; -1 where unused
+
+    @staticmethod
+    def assign(neighbours: Neighbours, labels: Array, classes: int) -> "Slots":
+        if classes <= DENSE_CLASSES:
+            return Slots(labels, np.broadcast_to(np.arange(classes), (neighbours.queries, classes)))
+        keys, key_of = np.unique(neighbours.query.astype(np.int64) * classes + labels, return_inverse=True)
+        query, label = np.divmod(keys, classes)
+        slot = places(query, neighbours.queries)
+        table = np.full((neighbours.queries, slot.max() + 1), -1)
+        table[query, slot] = label
+        return Slots(slot[key_of], table)
+
+
+def leading(totals: Array) -> Array:
+    """Which of the last axis tie for the largest."""
+    best = np.take_along_axis(totals, totals.argmax(axis=-1)[..., None], -1)
+    return totals >= best - SAME_TOTAL * np.abs(best)

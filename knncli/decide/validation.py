@@ -1,0 +1,95 @@
+"""Predict training rows with nothing that was learned from their own answers."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from knncli.core.ragged import Array
+from knncli.core.threads import in_parallel
+from knncli.decide.voters import Poll, Voters
+from knncli.encode.dataset import Dataset
+from knncli.encode.learned.fitting import learn_space
+from knncli.encode.ordering import in_content_order
+from knncli.encode.space import ScaledSpace, Space
+
+Result = TypeVar("Result")
+MOST_CHECKED = 3000
+CROSS_FITTED_UP_TO = 5000
+FOLDS = 3
+
+
+@dataclass(frozen=True)
+class Round:
+    voters: Voters
+    rows: Array  # each is polled with itself left out
+
+
+class Fitting:
+    """A space for one scale and metric, and the rounds that validate it. Each is made on first use.
+
+    A learned space must not have seen the rows that check it. A large table can spare those rows
+    for good. A small one is learned again for each fold, and once more in full.
+    """
+
+    def __init__(self, data: Dataset, scale: str, metric: str, balance: bool, seed: int) -> None:
+        self.data, self.scale, self.metric, self.balance, self._seed = data, scale, metric, balance, seed
+
+    @cached_property
+    def ordered(self) -> Dataset:
+        return self.data if self.data.column_order else in_content_order(self.data, self._seed)
+
+    @cached_property
+    def checked(self) -> Array:
+        rows = self.ordered.rows
+        if len(rows) <= CROSS_FITTED_UP_TO:
+            return rows[:MOST_CHECKED]
+        affordable = int(4e10 / (len(rows) * (8 + len(self.data.features))))
+        return rows[: min(MOST_CHECKED, len(rows) // 5, max(1000, affordable))]
+
+    def learned_without(self, rows: Array) -> Space:
+        ordered = self.ordered
+        kept = ordered.rows[~np.isin(ordered.rows, rows)]
+        return learn_space(ordered.with_rows(kept), self.metric, self._seed)
+
+    @cached_property
+    def space(self) -> Space:
+        if self.scale != "learned":
+            return ScaledSpace.fit(self.data, self.scale, self.metric)
+        return self.learned_without(self.checked[: 0 if self._cross_fitted else None])
+
+    @cached_property
+    def voters(self) -> Voters:
+        return Voters.fit(self.data, self.space, self.balance)
+
+    @property
+    def _cross_fitted(self) -> bool:
+        return self.scale == "learned" and FOLDS < len(self.data.rows) <= CROSS_FITTED_UP_TO
+
+    @cached_property
+    def rounds(self) -> list[Round]:
+        if not self._cross_fitted:
+            return [Round(self.voters, self.checked)]
+        folds = [self.checked[start::FOLDS] for start in range(FOLDS)]
+        spread = in_parallel if len(self.data.rows) > 300 else map
+        *spaces, self.space = spread(self.learned_without, [*folds, self.checked[:0]])
+        fits = zip(spaces, folds, strict=True)
+        return [Round(Voters.fit(self.data, space, self.balance), fold) for space, fold in fits]
+
+    def on_first(self, count: int) -> "Fitting":
+        """The same space and checked rows, with fewer rows to vote."""
+        part = Fitting(self.ordered.with_rows(self.ordered.rows[:count]), self.scale, self.metric, self.balance, 0)
+        part.space, part.checked = self.space, self.checked
+        return part
+
+    def validate(self, reach: int, use: Callable[[Array, Poll], Result], ks: int = 1) -> Iterator[Result]:
+        """What `use` makes of each block of checked rows, given as rows of the table."""
+        for round_ in self.rounds:
+
+            def with_rows(positions: Array, poll: Poll, rows: Array = round_.rows) -> Result:
+                return use(rows[positions], poll)
+
+            polls = round_.voters.poll(self.data.values, round_.rows, reach, with_rows, leave_out=True, ks=ks)
+            yield from (result for _, result in polls)

@@ -1,0 +1,1 @@
+"""Step 5: results become text, tables and charts."""
