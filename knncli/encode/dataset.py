@@ -47,17 +47,30 @@ class Training:
     valueless: Array  # whether each row has a gap in every feature
 
 
-def read_training(table: Table, options: Options, reporter: Reporter, reserved: Collection[int] = ()) -> Training:
+def read_training(
+    table: Table, options: Options, reporter: Reporter, reserved: Collection[int] = ()
+) -> Training:
     position = len(table.names) - 1 if options.target is None else table.find(options.target, "--target")
     if table.find_all(options.features, "--features") == [position]:
         raise UsageError(f"--features names only the target, {quoted(table.names[position])}")
     target, answers, strays = read_target(table, position, options.task)
     usable = known(answers)
     if not usable.any():
-        raise DataError(f"the target {quoted(target.name)} is empty in every row of {table.name}. Name another with -t")
+        raise DataError(
+            f"the target {quoted(target.name)} is empty in every row of {table.name}. Name another with -t"
+        )
     readings, left_out = select_features(table, options, {position, *reserved}, grams=True)
-    what = "regression" if target.classes is None else f"classification, {counted(len(target.classes), 'class', 'classes')}"
-    numbered = options.task is None and target.classes is not None and len(target.classes) > 2 and target.classes[0].isdigit()
+    what = (
+        "regression"
+        if target.classes is None
+        else f"classification, {counted(len(target.classes), 'class', 'classes')}"
+    )
+    numbered = (
+        options.task is None
+        and target.classes is not None
+        and len(target.classes) > 2
+        and target.classes[0].isdigit()
+    )
     reporter.note(
         f"target {target.name}{' (the last column)' * (options.target is None)}: {what}"
         f"{' (--task regress for a number)' * numbered}, {counted(int(usable.sum()), 'row')}"
@@ -89,4 +102,7 @@ def _fate_of_gaps(readings: list[Reading], options: Options) -> str:
     if options.metric in ("gower", "haversine"):
         return "not compared"
     numeric = {reading.feature.is_numeric for reading in readings if reading.gap_count}
-    return "; ".join(["numbers filled from the training rows"] * (True in numeric) + ["empty is a category"] * (False in numeric))
+    return "; ".join(
+        ["numbers filled from the training rows"] * (True in numeric)
+        + ["empty is a category"] * (False in numeric)
+    )

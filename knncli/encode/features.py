@@ -55,7 +55,9 @@ def take(values: Values, rows: Array | slice | None) -> Values:
     return values if rows is None else values.take(rows) if isinstance(values, Sparse) else values[rows]
 
 
-def read_feature(table: Table, position: int, forced: str | None, *, wanted: bool, grams: bool) -> Reading | str:
+def read_feature(
+    table: Table, position: int, forced: str | None, *, wanted: bool, grams: bool
+) -> Reading | str:
     """The column's reading, or the kind for which it is left out. A `wanted` column is no identifier."""
     name = table.names[position]
     if not wanted and kinds.named_as_identifier(name):
@@ -67,11 +69,17 @@ def read_feature(table: Table, position: int, forced: str | None, *, wanted: boo
         if not low < high:
             return kinds.CONSTANT
         unnamed = position == 0 and position in table.unnamed
-        if not wanted and kind == kinds.NUMBER and kinds.is_row_counter(values, float(low), float(high), unnamed):
+        if (
+            not wanted
+            and kind == kinds.NUMBER
+            and kinds.is_row_counter(values, float(low), float(high), unnamed)
+        ):
             return kinds.IDENTIFIER
         return _numeric_reading(table, position, Feature(name, position, kind, numbers.style), numbers)
     texts, markers = table.text(position), table.text_gap_markers
-    filled = np.array([len(cell) > 12 or cell.strip().casefold() not in markers for cell in texts.levels], bool)
+    filled = np.array(
+        [len(cell) > 12 or cell.strip().casefold() not in markers for cell in texts.levels], bool
+    )
     if not filled.any():
         return kinds.CONSTANT
     kind, separator = forced or "", None
@@ -86,7 +94,11 @@ def read_feature(table: Table, position: int, forced: str | None, *, wanted: boo
     if kind == kinds.CATEGORY:
         levels, codes = Levels.fit(texts, markers)
         gaps = None if levels.gap_code is None else codes == levels.gap_code
-        return Reading(Feature(name, position, kind, levels=levels), codes, gaps) if len(levels) > 1 else kinds.CONSTANT
+        return (
+            Reading(Feature(name, position, kind, levels=levels), codes, gaps)
+            if len(levels) > 1
+            else kinds.CONSTANT
+        )
     grams = grams and kind == kinds.TEXT and sum(map(len, texts.levels)) <= MOST_GRAM_CHARACTERS
     vocabulary, counts = Vocabulary.fit(texts, Splitter(separator, grams), markers)
     return Reading(Feature(name, position, kind, vocabulary=vocabulary), counts, counts.lengths == 0)

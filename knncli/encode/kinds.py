@@ -12,7 +12,19 @@ IDENTIFIER, CONSTANT = "identifier", "constant"
 _ID_WORDS = {"id", "uuid", "guid", "idx", "rowid", "isbn", "isbn13", "sku", "asin", "url", "uri"}
 _ID_NAMES = {"index", "key", "unnamed 0", "row names", "rownames", "link", "email", "e mail", "homepage"}
 _NUMBERED = "row|record|serial|sample|case|order|invoice|customer|client|account|ticket|phone|patient|student|employee"
-_NUMBERED_THINGS = {*_NUMBERED.split("|"), "user", "item", "movie", "product", "passenger", "imdb", "tmdb", "sl", "sr", "s"}
+_NUMBERED_THINGS = {
+    *_NUMBERED.split("|"),
+    "user",
+    "item",
+    "movie",
+    "product",
+    "passenger",
+    "imdb",
+    "tmdb",
+    "sl",
+    "sr",
+    "s",
+}
 _NAME_WORDS = {"name", "surname", "firstname", "lastname", "username", "fullname"}
 SHORTEST_COUNTER = 8  # in fewer rows, 1 to n is as likely a measurement
 
@@ -23,7 +35,13 @@ def named_as_identifier(name: str) -> bool:
         return name.strip() == "#"
     glued = parts[-1].endswith("id") and parts[-1][:-2] in _NUMBERED_THINGS - {"s", "sl"}
     numbered = len(parts) == 2 and parts[0] in _NUMBERED_THINGS and parts[1] in ("number", "no", "num", "nr")
-    return parts[-1] in _ID_WORDS or parts[0] in ("id", "isbn") or " ".join(parts) in _ID_NAMES or glued or numbered
+    return (
+        parts[-1] in _ID_WORDS
+        or parts[0] in ("id", "isbn")
+        or " ".join(parts) in _ID_NAMES
+        or glued
+        or numbered
+    )
 
 
 def is_row_counter(values: Array, low: float, high: float, unnamed: bool) -> bool:
@@ -45,7 +63,9 @@ def tag_separator(levels: Array) -> str | None:
         codes, first = tags.codes[found.codes], np.diff(cell, prepend=-1) > 0
         # In "Lyon, France" the parts keep their places. In a list, a tag turns up anywhere.
         roaming = len(np.intersect1d(codes[first], codes[~first]))
-        if separator == "|" or (roaming >= max(1, 0.03 * len(tags.levels)) and len(tags.levels) < 0.95 * pieces):
+        if separator == "|" or (
+            roaming >= max(1, 0.03 * len(tags.levels)) and len(tags.levels) < 0.95 * pieces
+        ):
             return separator
     return None
 
@@ -57,7 +77,11 @@ def kind_of_text(name: str, levels: Array, filled: int) -> tuple[str, str | None
     unshared = distinct > 0.95 * filled or (distinct > 0.7 * filled and filled - distinct < 1000)
     if unshared and _NAME_WORDS.intersection(name_words(name)[-1:]):
         return IDENTIFIER, None
-    length = whole.count(" ") / distinct + 1 if whole.isascii() else len(words(whole.replace("\0", " "))) / distinct
+    length = (
+        whole.count(" ") / distinct + 1
+        if whole.isascii()
+        else len(words(whole.replace("\0", " "))) / distinct
+    )
     if (separator := tag_separator(levels)) is not None:
         return TAGS, separator
     if (length >= 4 and distinct > 0.5 * filled) or (length >= 5 and distinct > 50):

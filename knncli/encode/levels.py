@@ -29,7 +29,10 @@ class Levels:
         """The levels, and each row's code."""
         keys = _keys(texts, gap_markers)
         distinct = set(keys) - {""}
-        boolean = 0 < len(distinct) <= 8 and {_TRUTH.get(key.lower()) for key in distinct} == {"true", "false"}
+        boolean = 0 < len(distinct) <= 8 and {_TRUTH.get(key.lower()) for key in distinct} == {
+            "true",
+            "false",
+        }
         boolean = boolean and (len(distinct) == 2 or all(len(key) > 1 for key in distinct))
         if boolean:
             keys = [_TRUTH_IN_QUERIES[key.lower()] for key in keys]

@@ -24,8 +24,13 @@ def select_features(
     ):
         for position in table.find_all(names, option):
             if forced.setdefault(position, kind) != kind:
-                raise UsageError(f"{quoted(table.names[position])} cannot be both {forced[position]} and {kind}")
-    chosen, ignored = set(table.find_all(options.features, "--features")), table.find_all(options.ignore, "--ignore")
+                raise UsageError(
+                    f"{quoted(table.names[position])} cannot be both {forced[position]} and {kind}"
+                )
+    chosen, ignored = (
+        set(table.find_all(options.features, "--features")),
+        table.find_all(options.ignore, "--ignore"),
+    )
     weights = column_weights(table, options)
     skipped = {*reserved, *ignored, *(position for position, weight in weights.items() if weight == 0)}
     positions = [at for at in range(len(table.names)) if at not in skipped and (not chosen or at in chosen)]
@@ -57,23 +62,40 @@ def _reasons(table: Table, left_out: Mapping[int, str]) -> str:
     return "; ".join(f"{listed(names)}: {kind}" for kind, names in by_kind.items())
 
 
-def describe(table: Table, readings: Sequence[Reading], left_out: Mapping[int, str], reporter: Reporter, gaps: str) -> None:
+def describe(
+    table: Table, readings: Sequence[Reading], left_out: Mapping[int, str], reporter: Reporter, gaps: str
+) -> None:
     """`gaps` says what becomes of them."""
     tally = Counter(reading.feature.kind for reading in readings)
-    parts = [counted(count, kind, "categories" if kind == kinds.CATEGORY else "") for kind, count in tally.items()]
+    parts = [
+        counted(count, kind, "categories" if kind == kinds.CATEGORY else "") for kind, count in tally.items()
+    ]
     if len(readings) <= 4:
         parts = [f"{reading.feature.name} ({reading.feature.kind})" for reading in readings]
-    reporter.note(f"comparing {', '.join(parts)}" + (f"; left out {_reasons(table, left_out)}" if left_out else ""))
-    gapped = sorted((reading for reading in readings if reading.gap_count), key=lambda reading: -reading.gap_count)
+    reporter.note(
+        f"comparing {', '.join(parts)}" + (f"; left out {_reasons(table, left_out)}" if left_out else "")
+    )
+    gapped = sorted(
+        (reading for reading in readings if reading.gap_count), key=lambda reading: -reading.gap_count
+    )
     if gapped:
         reporter.note(f"gaps in {listed((f'{r.feature.name} ({r.gap_count:,})' for r in gapped), 4)}: {gaps}")
     for reading in readings:
         feature = reading.feature
         if reading.oddities:
             strays = listed(map(quoted, sorted(reading.oddities)), 3)
-            reporter.note(f"{feature.name}: {strays} is not a {feature.kind}; {counted(reading.oddities.total(), 'cell')} read as gaps")
-        size = feature.levels.keys if feature.levels else feature.vocabulary.terms if feature.vocabulary else ()
-        facts = [feature.kind, f"{len(size):,} values" * bool(len(size)), feature.style.unit, counted(reading.gap_count, "gap")]
+            reporter.note(
+                f"{feature.name}: {strays} is not a {feature.kind}; {counted(reading.oddities.total(), 'cell')} read as gaps"
+            )
+        size = (
+            feature.levels.keys if feature.levels else feature.vocabulary.terms if feature.vocabulary else ()
+        )
+        facts = [
+            feature.kind,
+            f"{len(size):,} values" * bool(len(size)),
+            feature.style.unit,
+            counted(reading.gap_count, "gap"),
+        ]
         reporter.detail(f"column {feature.position + 1}, {feature.name}: {', '.join(filter(None, facts))}")
     for position, kind in left_out.items():
         reporter.detail(f"column {position + 1}, {table.names[position]}: {kind}, left out")

@@ -16,8 +16,32 @@ from knncli.read.numbers import Style, may_be_numbers, read_numbers
 from knncli.read.table import Table
 from knncli.read.texts import NUMBER_GAP_MARKERS, name_words
 
-_CLASS_WORDS = {"class", "label", "category", "type", "digit", "species", "cluster", "group", "code", "zip", "id"}
-_AMOUNT_WORDS = {"age", "price", "cost", "amount", "count", "cnt", "weight", "height", "income", "salary", "sales"}
+_CLASS_WORDS = {
+    "class",
+    "label",
+    "category",
+    "type",
+    "digit",
+    "species",
+    "cluster",
+    "group",
+    "code",
+    "zip",
+    "id",
+}
+_AMOUNT_WORDS = {
+    "age",
+    "price",
+    "cost",
+    "amount",
+    "count",
+    "cnt",
+    "weight",
+    "height",
+    "income",
+    "salary",
+    "sales",
+}
 _AMOUNT_WORDS |= {"years", "rent", "revenue", "brightness", "intensity", "temperature", "quantity", "charges"}
 
 
@@ -53,12 +77,18 @@ def read_target(table: Table, position: int, task: str | None) -> tuple[Target, 
         if task == "regress" and not numbers.convincing:
             stray = quoted(next(iter(numbers.strays)))
             raise DataError(f"--task regress needs numbers, but {quoted(name)} in {table.name} holds {stray}")
-        if task == "regress" or (task is None and numbers.convincing and not _are_codes(table, position, present)):
+        if task == "regress" or (
+            task is None and numbers.convincing and not _are_codes(table, position, present)
+        ):
             if np.abs(present).max(initial=0) > LARGEST_NUMBER:
                 raise DataError(f"{quoted(name)} in {table.name} holds a number beyond ±{LARGEST_NUMBER:g}")
             spread = np.ptp(present) if len(present) else 0
             offset = int(np.log10(max(1, np.abs(present).min() / spread))) if spread else 0
-            return Target(name, position, style=numbers.style, digits=min(15, 10 + offset)), values, Counter(numbers.strays)
+            return (
+                Target(name, position, style=numbers.style, digits=min(15, 10 + offset)),
+                values,
+                Counter(numbers.strays),
+            )
         if not numbers.strays and len(np.unique(present)) > 1:
             markers |= NUMBER_GAP_MARKERS - {"none"}
     levels, codes = Levels.fit(table.text(position), markers)
@@ -66,7 +96,11 @@ def read_target(table: Table, position: int, task: str | None) -> tuple[Target, 
     order = real[sorting_order(levels.names[real])]
     class_of_level = np.full(len(levels), GAP, np.int32)
     class_of_level[order] = np.arange(len(order))
-    return Target(name, position, levels.names[order], levels, class_of_level), class_of_level[codes], Counter()
+    return (
+        Target(name, position, levels.names[order], levels, class_of_level),
+        class_of_level[codes],
+        Counter(),
+    )
 
 
 def sorting_order(names: Array) -> Array:
@@ -96,4 +130,6 @@ def _are_codes(table: Table, position: int, values: Array) -> bool:
     if said & _CLASS_WORDS:
         return rows_each > 1
     digits = distinct[0] >= 0 and distinct[-1] <= 10
-    return bool((digits and rows_each >= 2) or (len(distinct) <= 2 < rows_each) or (len(distinct) <= 10 <= rows_each))
+    return bool(
+        (digits and rows_each >= 2) or (len(distinct) <= 2 < rows_each) or (len(distinct) <= 10 <= rows_each)
+    )

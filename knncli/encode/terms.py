@@ -30,7 +30,11 @@ def folded(text: str) -> str:
 def words(text: str) -> list[str]:
     plain = folded(text).translate(_ASCII_BREAKS)
     if not plain.isascii():
-        plain = re.sub(rf"([{_UNSPACED}])", r" \1 ", re.sub("[\u2000-\u206f\u3000-\u303f«»¡¿·]", " ", plain.replace("’", "")))
+        plain = re.sub(
+            rf"([{_UNSPACED}])",
+            r" \1 ",
+            re.sub("[\u2000-\u206f\u3000-\u303f«»¡¿·]", " ", plain.replace("’", "")),
+        )
     return plain.split()
 
 
@@ -89,7 +93,9 @@ class Vocabulary:
 
 
 def _occurrences(texts: Texts, splitter: Splitter, gap_markers: frozenset[str]) -> tuple[Array, Texts, Array]:
-    cells = ["" if len(cell) < 12 and cell.strip().casefold() in gap_markers else cell for cell in texts.levels]
+    cells = [
+        "" if len(cell) < 12 and cell.strip().casefold() in gap_markers else cell for cell in texts.levels
+    ]
     cell, pieces = splitter.pieces(cells)
     if splitter == Splitter():
         return cell, pieces, pieces.levels

@@ -23,7 +23,9 @@ from knncli.read.source import decoded
 from knncli.read.table import Column
 from knncli.read.texts import NUMBER_GAP_MARKERS, Texts
 
-_GAPS = sorted({case(marker) for marker in NUMBER_GAP_MARKERS for case in (str, str.upper, str.title)} | {"NaN"})
+_GAPS = sorted(
+    {case(marker) for marker in NUMBER_GAP_MARKERS for case in (str, str.upper, str.title)} | {"NaN"}
+)
 _NEWLINE, _RETURN, _QUOTE = b'\n\r"'
 
 
@@ -157,7 +159,9 @@ def tidy_block(data: bytes, layout: Layout, first_line: int) -> TextBlock | None
         quotes_before = np.searchsorted(quotes, ends)
         edge = np.zeros(256, bool)
         edge[[delimiter, _NEWLINE, _RETURN, _QUOTE]] = True
-        if (quotes_before % 2).any() or not (edge[text[quotes[::2] - 1]].all() and edge[text[quotes[1::2] + 1]].all()):
+        if (quotes_before % 2).any() or not (
+            edge[text[quotes[::2] - 1]].all() and edge[text[quotes[1::2] + 1]].all()
+        ):
             return None
         before -= starts_of(np.diff(separators.before(quotes))[::2])[quotes_before // 2]
     if (np.diff(before, prepend=0) != layout.width - 1).any() or _has_false_rows(data, text, starts, layout):
@@ -199,7 +203,9 @@ class _Counter:
         return self._totals[word] + np.bitwise_count(self._words[word] & below)
 
 
-def mended_block(data: bytes, layout: Layout, name: str, first_line: int, last: bool) -> tuple[TextBlock, list[str]]:
+def mended_block(
+    data: bytes, layout: Layout, name: str, first_line: int, last: bool
+) -> tuple[TextBlock, list[str]]:
     """The rows of `data` rewritten as tidy text, and the lines that it used: an open quote waits for more."""
     lines = lines_of(decoded(data, name, first_line))
     rows, numbers, width = [], [], layout.width
@@ -218,7 +224,9 @@ def mended_block(data: bytes, layout: Layout, name: str, first_line: int, last: 
             del cells[width:]
         rows.append(cells)
         numbers.append(line)
-    delimiter = layout.delimiter if len(layout.delimiter.encode()) == 1 and layout.delimiter != SPACES else "\t"
+    delimiter = (
+        layout.delimiter if len(layout.delimiter.encode()) == 1 and layout.delimiter != SPACES else "\t"
+    )
     encoded = [(line + "\n").encode() for line in joined(rows, delimiter)]
     starts = starts_of(np.fromiter(map(len, encoded), np.intp, len(encoded)))
     return TextBlock(b"".join(encoded), starts, delimiter, width, np.array(numbers)), lines

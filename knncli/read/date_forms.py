@@ -15,7 +15,9 @@ NAMED_MONTH = (
     rf"|{_MONTH}[- ]\d{{4}}|\d{{4}}[- ]{_MONTH}[- ]\d\d?){_TIME}"
 )
 TIME_OF_DAY = rf"(?i)(?!\d+\.\d+$){_CLOCK}"
-_COULD_BE = re.compile(r"(?:\d+[-/.:]\d|\d+\w{0,2}\.?[- /]?[A-Za-z]{3}|[A-Za-z]{3,9}[-.,]? ?(?:\w+ )?\d).{0,40}")
+_COULD_BE = re.compile(
+    r"(?:\d+[-/.:]\d|\d+\w{0,2}\.?[- /]?[A-Za-z]{3}|[A-Za-z]{3,9}[-.,]? ?(?:\w+ )?\d).{0,40}"
+)
 
 
 def looks_like_date(cell: str) -> bool:

@@ -51,10 +51,14 @@ def read_dates(table: Table, position: int, trained: Style | None = None) -> Num
         elif day_first is None and "." in cells[differing[0]][:3]:
             day_first = True  # nobody writes month.day.year
         elif day_first is None:
-            raise _either_order(table, position, int(np.argmax(texts.codes == differing[0])), cells[differing[0]])
+            raise _either_order(
+                table, position, int(np.argmax(texts.codes == differing[0])), cells[differing[0]]
+            )
     seconds[rest] = readings[int(bool(day_first)), rest]
     counts = texts.counts()
-    strays = {cells[at]: int(counts[at]) for at in np.flatnonzero(np.isnan(seconds)) if not is_gap(table, cells[at])}
+    strays = {
+        cells[at]: int(counts[at]) for at in np.flatnonzero(np.isnan(seconds)) if not is_gap(table, cells[at])
+    }
     seconds[[cell in table.options.na for cell in cells] if table.options.na else []] = np.nan
     return Numbers(seconds[texts.codes], strays, Style(day_first=day_first))
 
@@ -78,14 +82,24 @@ def _both_ways(cells: Array) -> Array:
         return np.full(len(cells), np.nan)
     found, clock = re.fullmatch(date_forms.NUMERIC, example), re.fullmatch(date_forms.TIME_OF_DAY, example)
     if found and len(found["first"]) == 4:
-        iso = found["mark"] == "-" and found["colon"] != "." and not (found["half"] or "t" in example[11:].lower())
+        iso = (
+            found["mark"] == "-"
+            and found["colon"] != "."
+            and not (found["half"] or "t" in example[11:].lower())
+        )
         return _seconds(cells, "ISO8601" if iso else date_forms.numeric_format(found, False))
     if found:
-        seconds = np.array([_seconds(cells, date_forms.numeric_format(found, first)) for first in (False, True)])
+        seconds = np.array(
+            [_seconds(cells, date_forms.numeric_format(found, first)) for first in (False, True)]
+        )
         # 18.00.00 has the shape of a date too, and is a time if it cannot be one.
         if not clock or np.isfinite(seconds[1]).mean() > 0.9:
             return seconds
-    return _seconds(cells, date_forms.clock_format(clock)) - _START_OF_1900 if clock else _seconds(cells, "mixed")
+    return (
+        _seconds(cells, date_forms.clock_format(clock)) - _START_OF_1900
+        if clock
+        else _seconds(cells, "mixed")
+    )
 
 
 def _seconds(cells: Array, form: str) -> Array:

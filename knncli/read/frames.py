@@ -56,7 +56,9 @@ class FrameBlock:
 
     def text(self, position: int) -> Texts:
         series = self.frame.iloc[:, position]
-        codes, values = pd.factorize(series.map(spelled) if series.dtype == object else series, use_na_sentinel=False)
+        codes, values = pd.factorize(
+            series.map(spelled) if series.dtype == object else series, use_na_sentinel=False
+        )
         levels = Texts.of([spelled(value) for value in values])
         return Texts(levels.codes[codes], levels.levels)
 
@@ -66,9 +68,13 @@ def frame_table(frame: Any, name: str, options: Options) -> Table:
     for position, (_, series) in enumerate(frame.items()):
         if series.dtype.kind in "iuf":
             whole = series.dtype.kind == "i" and not series.hasnans
-            columns[position] = Column(series.to_numpy(np.int64) if whole else series.to_numpy(float, na_value=np.nan))
+            columns[position] = Column(
+                series.to_numpy(np.int64) if whole else series.to_numpy(float, na_value=np.nan)
+            )
     names = distinct_names([str(name) for name in frame.columns])
-    return Table(name, names, [FrameBlock(frame)] if len(frame) else [], columns, options, decimal=options.decimal)
+    return Table(
+        name, names, [FrameBlock(frame)] if len(frame) else [], columns, options, decimal=options.decimal
+    )
 
 
 def typed_table(names: Sequence[str], rows: Sequence[Sequence[str]], name: str, options: Options) -> Table:
@@ -105,5 +111,7 @@ def sheet_as_csv(source: Source, wanted: str | None) -> tuple[bytes, list[str]]:
         if rows:
             lines = [""] * (sheet.start or (0, 0))[0] + joined([list(map(spelled, row)) for row in rows], ",")
             chosen = len(choices) > 1
-            return "\n".join(lines).encode(), [f"read the sheet {quoted(name)}; --sheet picks another"] * chosen
+            return "\n".join(lines).encode(), [
+                f"read the sheet {quoted(name)}; --sheet picks another"
+            ] * chosen
     raise DataError(f"{source.name} is empty")

@@ -50,7 +50,9 @@ def find_header(
         return marked or len(cells) <= filled / 2 or (len(cells) <= 2 < filled and len(record.cells) != width)
 
     def spans_table(record: Record) -> bool:
-        return sum(bool(cell.strip()) for cell in record.cells) >= max(filled - 1, 0.6 * filled, min(filled, 2))
+        return sum(bool(cell.strip()) for cell in record.cells) >= max(
+            filled - 1, 0.6 * filled, min(filled, 2)
+        )
 
     at = None
     if named is not None:
@@ -65,15 +67,25 @@ def find_header(
                 candidates.append(number)
             apart = number + 1 < len(records) and records[number + 1].index > record.index + record.lines
             # Export details end at a blank line, unless every other line is blank.
-            apart = apart and number + 2 < len(records) and records[number + 2].index == records[number + 1].index + 1
+            apart = (
+                apart
+                and number + 2 < len(records)
+                and records[number + 2].index == records[number + 1].index + 1
+            )
             header_next = number + 1 < len(records) and typed and _names_numbers(records[number + 1], typed)
             misfit = len(record.cells) != width and header_next and len(records[number + 1].cells) == width
-            if not (is_aside(number) or misfit or (apart and header_next)) or (candidates and not header_next):
+            if not (is_aside(number) or misfit or (apart and header_next)) or (
+                candidates and not header_next
+            ):
                 break
         at = candidates[-1] if candidates else 0 if forced else None
     if at is None:
         start = 0
-        while start < len(records) - 1 and len(records[start].cells) != width and _is_title(records[start], filled):
+        while (
+            start < len(records) - 1
+            and len(records[start].cells) != width
+            and _is_title(records[start], filled)
+        ):
             start += 1
         return None, records[start:], _skipped(start)
     header, rows, notes = records[at], records[at + 1 :], _skipped(at)
@@ -118,10 +130,16 @@ def _names_numbers(record: Record, typed: dict[int, str | None]) -> bool:
     return words > 0 and words >= values
 
 
-def _reads_as_header(record: Record, below: list[Record], typed: dict[int, str | None], are_queries: bool) -> bool:
+def _reads_as_header(
+    record: Record, below: list[Record], typed: dict[int, str | None], are_queries: bool
+) -> bool:
     cells = [cell.strip() for cell in record.cells]
     recurring = sum(
-        any(at < len(row.cells) and row.cells[at].strip() == cell for row in below if row.cells != record.cells)
+        any(
+            at < len(row.cells) and row.cells[at].strip() == cell
+            for row in below
+            if row.cells != record.cells
+        )
         for at, cell in enumerate(cells[:200])
         if cell and at not in typed
     )
@@ -132,12 +150,24 @@ def _reads_as_header(record: Record, below: list[Record], typed: dict[int, str |
     # Headers that are numbers count up evenly: years, wavelengths, or the 0, 1, 2 that pandas writes.
     numbers = [int(cell) for cell in cells if cell.isascii() and cell.isdigit() and len(cell) < 10]
     steps = {after - before for before, after in pairwise(numbers)}
-    even = len(steps) == 1 and min(steps) > 0 and len(numbers) + _words_over_numbers(record, typed) >= len(typed) - 1
+    even = (
+        len(steps) == 1
+        and min(steps) > 0
+        and len(numbers) + _words_over_numbers(record, typed) >= len(typed) - 1
+    )
     years = bool(numbers) and numbers[0] > 1800 and numbers[-1] < 2200 and not is_typed(cells[0])
     positions = steps == {1} and numbers[0] <= 1 and (len(numbers) > 3 or not all(map(is_typed, cells)))
-    return even and not recurring and len(below) > 2 and (
-        _words_over_numbers(record, typed) > 0 or years or (positions and len(numbers) > 2 - (numbers[0] == 0))
-    ) and not _counts_up_too(below[0])
+    return (
+        even
+        and not recurring
+        and len(below) > 2
+        and (
+            _words_over_numbers(record, typed) > 0
+            or years
+            or (positions and len(numbers) > 2 - (numbers[0] == 0))
+        )
+        and not _counts_up_too(below[0])
+    )
 
 
 def _counts_up_too(record: Record) -> bool:

@@ -66,7 +66,10 @@ def sniff(name: str, lines: Sequence[str], options: Options, expected: Expected 
     text_columns = {}
     for at, column in enumerate(forms):
         values = [row.cells[at] for row in rows if at < len(row.cells)]
-        words = sum(not form and v.strip().casefold() not in NUMBER_GAP_MARKERS for form, v in zip(column, values, strict=True))
+        words = sum(
+            not form and v.strip().casefold() not in NUMBER_GAP_MARKERS
+            for form, v in zip(column, values, strict=True)
+        )
         doubtful = decimal is None and delimiter == ";" and any(form and form.doubtful for form in column)
         if doubtful or 2 * words > len(values):
             text_columns[at] = 2 * len(set(values)) <= len(values)
@@ -102,12 +105,18 @@ def _likeliest_delimiter(lines: Sequence[str], expected: Expected | None) -> str
         cells = [cell for record in records[-12:] for cell in record.cells[:40]]
         typed = sum(map(is_typed, cells)) / len(cells)
         steady = count / widths.total()
-        if width <= 3 and delimiter in (SPACES, WIDE_SPACES) and all(is_typed(lines[r.index]) for r in records[-3:]):
+        if (
+            width <= 3
+            and delimiter in (SPACES, WIDE_SPACES)
+            and all(is_typed(lines[r.index]) for r in records[-3:])
+        ):
             return -1  # 142 min, or 1 200
         fitting = 0.6 * (expected is not None and width in expected.widths)
         if delimiter == WHOLE_LINE:
             return 0.45 + fitting * (1.5 if typed < 0.5 else 1)
-        headed = 0.1 * any(len(r.cells) == width and not any(map(is_typed, r.cells[:40])) for r in records[:20])
+        headed = 0.1 * any(
+            len(r.cells) == width and not any(map(is_typed, r.cells[:40])) for r in records[:20]
+        )
         doubt = (0.3 if typed else 0.45) * (delimiter in (SPACES, WIDE_SPACES))
         return max(steady, 0.5 if not doubt else 0) + 0.5 * typed + headed + fitting - doubt
 
@@ -125,7 +134,11 @@ def _header_and_width(header: Record | None, rows: list[Record]) -> tuple[list[s
     if header is None:
         return None, used if len(rows) > 3 else usual
     cells = header.cells
-    if len(rows) > 2 and used == len(cells) + 1 and all(filled(row) == used or len(row.cells) == used for row in rows):
+    if (
+        len(rows) > 2
+        and used == len(cells) + 1
+        and all(filled(row) == used or len(row.cells) == used for row in rows)
+    ):
         # R writes row names with no header above them. The sign is that every value sits one column late.
         names = [row.cells[0] for row in rows]
         counts_up = all(name.strip() == str(at + 1) for at, name in enumerate(names))

@@ -51,8 +51,12 @@ def _marks(body: str, *, dollars: bool, exponent: bool) -> tuple[str, str, bool]
     for mark, other in (".,", ",."):
         whole, _, fraction = body.partition(mark)
         # Groups are threes, or twos before a last three as in India.
-        grouped = re.fullmatch(rf"9\d{{0,2}}([{other}{GROUP_MARKS}])(?:(?:\d{{3}}\1)*|(?:\d\d\1)*)\d{{3}}", whole)
-        if (not fraction or fraction.isdigit()) and (not whole or whole.isdigit() or (grouped and not exponent)):
+        grouped = re.fullmatch(
+            rf"9\d{{0,2}}([{other}{GROUP_MARKS}])(?:(?:\d{{3}}\1)*|(?:\d\d\1)*)\d{{3}}", whole
+        )
+        if (not fraction or fraction.isdigit()) and (
+            not whole or whole.isdigit() or (grouped and not exponent)
+        ):
             readings[mark] = bool(grouped)
     if len(readings) < 2:
         return next(((mark, "", grouped) for mark, grouped in readings.items()), None)

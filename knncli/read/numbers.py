@@ -77,7 +77,9 @@ def read_numbers(table: Table, position: int, trained: Style | None = None) -> N
                 doubt = levels[0]
             values[levels] = _values(texts.levels[levels], form, form.mark or mark or ".")
     unread = np.flatnonzero(np.isnan(values[:-1]))
-    strays = {texts.levels[at].strip(): int(counts[at]) for at in unread if not is_gap(table, texts.levels[at])}
+    strays = {
+        texts.levels[at].strip(): int(counts[at]) for at in unread if not is_gap(table, texts.levels[at])
+    }
     cells = values[texts.codes] if parsed is None else np.where(texts.codes < 0, parsed, values[texts.codes])
     numbers = Numbers(_without_markers(table, cells), strays, Style(mark, unit))
     if doubt is not None and numbers.convincing:
@@ -104,7 +106,9 @@ def _constant_unit(groups: list[tuple[Form | None, Array]], counts: Array) -> st
 def _values(cells: Array, form: Form, mark: str) -> Array:
     digits = "\0".join([cell[form.start : form.stop] for cell in cells])
     plain = str.maketrans(mark, ".", GROUP_MARKS + ("," if mark == "." else "."))
-    values = pd.to_numeric(np.array(digits.translate(plain).split("\0"), object), errors="coerce").astype(float)
+    values = pd.to_numeric(np.array(digits.translate(plain).split("\0"), object), errors="coerce").astype(
+        float
+    )
     return -values if form.negative else values
 
 
@@ -113,5 +117,7 @@ def _without_markers(table: Table, values: Array) -> Array:
     gaps = np.isinf(values) if values.dtype.kind == "f" else np.zeros(1, bool)
     for marker in table.options.na:
         if (form := form_of(marker)) is not None and not form.unit:
-            gaps = gaps | (values == _values(np.array([marker], object), form, form.mark or table.decimal or "."))
+            gaps = gaps | (
+                values == _values(np.array([marker], object), form, form.mark or table.decimal or ".")
+            )
     return np.where(gaps, np.nan, values) if gaps.any() else values

@@ -74,7 +74,15 @@ def _text_tables(
     header = layout.header or [""] * layout.width
     unnamed = frozenset(at for at, name in enumerate(layout.header or []) if not name.strip())
     empty = Table(
-        source.name, distinct_names(header), [], {}, options, bool(layout.header), unnamed, layout.delimiter, layout.decimal
+        source.name,
+        distinct_names(header),
+        [],
+        {},
+        options,
+        bool(layout.header),
+        unnamed,
+        layout.delimiter,
+        layout.decimal,
     )
     positions = sorted(wanted(empty)) if wanted else range(layout.width)
 
@@ -94,7 +102,10 @@ def _text_tables(
         parts, held, read = [], 0, 0
         with reporter.stage(f"Reading {source.name}", source.size):
             for block, columns in in_parallel(parse, text.blocks(layout)):
-                size, in_memory = int(block.starts[-1]), isinstance(block.source, bytes) and source.size is None
+                size, in_memory = (
+                    int(block.starts[-1]),
+                    isinstance(block.source, bytes) and source.size is None,
+                )
                 # Parsed columns, the encoded matrix and its float32 tiles: about 20 bytes a value.
                 held, read = held + 20 * len(block) * len(positions) + size * in_memory, read + size
                 require_memory(held * max(1, (source.size or 0) / read), source.name)
@@ -106,7 +117,11 @@ def _text_tables(
     for block in text.blocks(layout):
         batch.append(block)
         values = sum(map(len, batch)) * (layout.width + 24)
-        if source.live or values > BATCH_BYTES // 4 or sum(int(part.starts[-1]) for part in batch) > BATCH_BYTES:
+        if (
+            source.live
+            or values > BATCH_BYTES // 4
+            or sum(int(part.starts[-1]) for part in batch) > BATCH_BYTES
+        ):
             yield assemble(list(in_parallel(parse, batch)), text.ended)
             batch = []
     yield assemble(list(in_parallel(parse, batch)), True)

@@ -68,7 +68,9 @@ def _with_quotes(lines: Sequence[str], at: int, delimiter: str, width: int | Non
         if all(cell.count('"') % 2 == 0 for cell in literal):
             return Record(at, 1, literal)  # "Weird Al" Yankovic
     spanned = lines[at : at + record.lines]
-    if len(spanned) > 2 < len(literal) and all(row.count(delimiter) + 1 == len(record.cells) for row in spanned):
+    if len(spanned) > 2 < len(literal) and all(
+        row.count(delimiter) + 1 == len(record.cells) for row in spanned
+    ):
         return Record(at, 1, literal, "stray")  # two lone quotes with whole rows between them
     return record
 

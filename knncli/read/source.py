@@ -37,7 +37,9 @@ def open_source(path: str) -> Iterator[Source]:
             if sys.stdin is None:
                 raise DataError("standard input is closed")
             stream: Any = sys.stdin.buffer
-            source = Source("standard input", stream if hasattr(stream, "peek") else io.BufferedReader(stream), live=True)
+            source = Source(
+                "standard input", stream if hasattr(stream, "peek") else io.BufferedReader(stream), live=True
+            )
         else:
             try:
                 stream = open(path, "rb")  # noqa: SIM115
@@ -90,7 +92,9 @@ def _unwrapped(source: Source, depth: int = 0) -> Source:
     names = [file.filename for file in files if not os.path.basename(file.filename).startswith(".")]
     tables = [name for name in names if not os.path.basename(name).lower().startswith(("readme", "licen"))]
     if len(tables) != 1:
-        raise DataError(f"{source.name} must hold one table, but holds {listed(names) or 'nothing'}. Unzip it")
+        raise DataError(
+            f"{source.name} must hold one table, but holds {listed(names) or 'nothing'}. Unzip it"
+        )
     return _unwrapped(Source(source.name, archive.open(tables[0])), depth + 1)
 
 
@@ -112,7 +116,11 @@ def chunks(source: Source, encoding: str, *, promptly: bool) -> Iterator[bytes]:
 
     def read() -> bytes:
         with unreadable_as_error(source.name):
-            return source.stream.read1(CHUNK_BYTES) if promptly and source.live else source.stream.read(CHUNK_BYTES)
+            return (
+                source.stream.read1(CHUNK_BYTES)
+                if promptly and source.live
+                else source.stream.read(CHUNK_BYTES)
+            )
 
     raw = iter(read, b"")
     raw = _as_they_come(raw) if promptly and source.live else raw

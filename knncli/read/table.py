@@ -35,7 +35,9 @@ class Column:
             return parts[0]
         numbers = texts = None
         if any(part.numbers is not None for part in parts):
-            numbers = np.concatenate([np.full(len(p), np.nan) if p.numbers is None else p.numbers for p in parts])
+            numbers = np.concatenate(
+                [np.full(len(p), np.nan) if p.numbers is None else p.numbers for p in parts]
+            )
         if any(part.texts is not None for part in parts):
             no_levels = np.empty(0, object)
             texts = Texts.joined([p.texts or Texts(np.full(len(p), -1, np.int32), no_levels) for p in parts])
@@ -99,7 +101,9 @@ class Table:
         return Texts(codes.astype(np.int32), np.array(list(map(str, values.tolist())), object))
 
     def _reread(self, position: int) -> Texts:
-        return Texts.joined(list(in_parallel(lambda block: block.text(position), self.blocks)) or [Texts.of([])])
+        return Texts.joined(
+            list(in_parallel(lambda block: block.text(position), self.blocks)) or [Texts.of([])]
+        )
 
     def cells(self, rows: Array) -> Array:
         """Those rows as typed: an array of strings with one column per column of the table."""
@@ -127,8 +131,12 @@ class Table:
                     rows += gaps[:20].tolist()
                     positions += [position] * len(gaps[:20])
         if rows:
-            used.update(cell.strip().casefold() for cell in self.cells(np.array(rows))[range(len(rows)), positions])
-        return GAP_MARKERS | (used & NUMBER_GAP_MARKERS) - {"none"} | {na.casefold() for na in self.options.na}
+            used.update(
+                cell.strip().casefold() for cell in self.cells(np.array(rows))[range(len(rows)), positions]
+            )
+        return (
+            GAP_MARKERS | (used & NUMBER_GAP_MARKERS) - {"none"} | {na.casefold() for na in self.options.na}
+        )
 
     def position(self, wanted: str) -> int | None:
         """A header in any letter case, or else a position from 1."""
@@ -161,7 +169,11 @@ class Table:
         for joined in map(str, [wanted] if isinstance(wanted, str) else wanted):
             pieces = joined.split(",")
             while pieces:
-                fits = (n for n in range(min(len(pieces), 8), 1, -1) if self.position(",".join(pieces[:n])) is not None)
+                fits = (
+                    n
+                    for n in range(min(len(pieces), 8), 1, -1)
+                    if self.position(",".join(pieces[:n])) is not None
+                )
                 taken = next(fits, 1)
                 if name := ",".join(pieces[:taken]).strip():
                     positions.append(self.find(name, option))

@@ -15,7 +15,20 @@ GAP_MARKERS = frozenset(
     ["", "?", "n/a", "nan", "null", "\\n", "<na>", "nat"]
     + [f"#{error}" for error in ("n/a", "na", "div/0!", "value!", "ref!", "num!", "name?", "null!")]
 )
-NUMBER_GAP_MARKERS = GAP_MARKERS | {"na", "n.a.", "none", "missing", "-", "--", "–", "—", ".", "..", "∞", "-∞"}
+NUMBER_GAP_MARKERS = GAP_MARKERS | {
+    "na",
+    "n.a.",
+    "none",
+    "missing",
+    "-",
+    "--",
+    "–",
+    "—",
+    ".",
+    "..",
+    "∞",
+    "-∞",
+}
 NUMBER_GAP_MARKERS |= {sign + word for sign in ("", "+", "-") for word in ("inf", "infinity")}
 _WHOLE_WITH_POINT = re.compile(r"-?\d+[.,]0{1,2}")
 

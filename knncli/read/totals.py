@@ -33,7 +33,9 @@ def _ends_in_totals(table: Table) -> bool:
         values = column.numbers
         if values is not None and column.texts is None and values[-1] == values[-1] and values[-1] != 0:
             with np.errstate(all="ignore"):
-                sums.append(abs(np.nansum(values[:-1], dtype=float) - values[-1]) <= 1e-4 * abs(float(values[-1])))
+                sums.append(
+                    abs(np.nansum(values[:-1], dtype=float) - values[-1]) <= 1e-4 * abs(float(values[-1]))
+                )
             if len(sums) > 8 and not any(sums):
                 break
         elif column.texts is not None and cells[position] and position not in words:
