@@ -1,0 +1,148 @@
+"""knn recommend, from files or DataFrames to sheets."""
+
+from collections.abc import Callable, Generator, Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from knncli.api.typed import parse_query
+from knncli.core.errors import DataError, UsageError
+from knncli.core.options import Options
+from knncli.core.report import Reporter
+from knncli.core.threads import limited_to, single_blas_thread
+from knncli.core.wording import counted, listed
+from knncli.decide.recommend.alike import Likeness
+from knncli.decide.recommend.catalogue import Catalogue, read_catalogue
+from knncli.decide.recommend.conditions import rows_where
+from knncli.decide.recommend.liked import FEW_FANS, Crowd
+from knncli.decide.recommend.lookup import find_item
+from knncli.decide.recommend.picks import ItemList
+from knncli.decide.recommend.placing import place
+from knncli.decide.recommend.ratings import read_likes
+from knncli.decide.recommend.traits import read_columns, traits_of
+from knncli.read.reader import Origin, read_table
+from knncli.render.frame import as_frame
+from knncli.render.lists import sheet_of
+from knncli.render.sheet import Sheet
+
+DEFAULT_K = 5
+PICKS_IN_A_BLOCK = 10_000
+LISTS_FROM_RATINGS = 64  # in a block; each takes milliseconds
+
+Blocks = Iterator[list[ItemList]]
+
+
+def recommend(
+    catalogue: Origin, titles: str | Sequence[str] = (), *, ratings: Origin | None = None, **options: Any
+) -> pd.DataFrame:
+    """Items like `titles`, as `knn recommend` lists them. `options` are its options, with _ for -."""
+    settings, reporter = Options(**options), Reporter()
+    asked = [str(title) for title in ([titles] if isinstance(titles, str | int) else titles)]
+    with limited_to(settings.jobs):
+        return as_frame(recommendations(catalogue, asked, ratings, settings, reporter), reporter)
+
+
+def recommendations(
+    catalogue: Origin, titles: Sequence[str], ratings: Origin | None, options: Options, reporter: Reporter
+) -> Generator[Sheet, None, None]:
+    """At least one sheet; many lists come in blocks."""
+    _check(titles, ratings is not None, options)
+    items = read_catalogue(read_table(catalogue, options, reporter), options, reporter)
+    kept = items.table.find_all(options.keep or (), "--keep")
+    allowed, k = rows_where(items.table, options.where), options.k or DEFAULT_K
+    if options.where:
+        if not allowed.any():
+            raise DataError(f"no item of {items.table.name} meets --where {listed(options.where)}")
+        reporter.note(f"--where leaves {counted(int(allowed.sum()), 'item')}")
+    sources = list(dict.fromkeys(find_item(items, title) for title in titles))
+    if sources:
+        reporter.note(f"for {'; '.join(map(items.dated_title, sources))}")
+    sources += range(len(items), len(items) + len(options.query))
+
+    @cache
+    def likeness() -> Likeness:
+        columns = read_columns(items, options)
+        described = [parse_query(text, items.table, columns.layouts(items)) for text in options.query]
+        traits = traits_of(
+            items, columns, described, options, reporter, only_described=bool(described) and not titles
+        )
+        return Likeness(place(traits, len(items), options), allowed)
+
+    if ratings is None:
+        blocks = _from_catalogue(items, likeness(), sources, k, reporter)
+    else:
+        crowd = Crowd(items, read_likes(ratings, items, options, reporter), allowed, likeness)
+        blocks = _from_ratings(crowd, sources, k, options, reporter)
+    owners = options.all_items or options.all_users or len(options.user) > 1
+    short = unbacked = 0
+    for lists in blocks:
+        short += sum(len(entry.picks) < k for entry in lists)
+        unbacked += sum(pick.value == 0 for entry in lists for pick in entry.picks)
+        yield sheet_of(lists, items, kept, "distance" if ratings is None else "score", owners=owners)
+    personal = bool(options.user) or options.all_users
+    if ratings is not None and unbacked:
+        source = "popularity" if personal else "the catalogue"
+        reporter.note(
+            f"the ratings ran out, so {counted(unbacked, 'entry', 'entries')} came from {source}, with score 0"
+        )
+    if short:
+        which = f"{counted(short, 'list has', 'lists have') if owners else 'the list has'} fewer than {k:,} entries"
+        others = "no other item that anybody liked" if personal else "no other item"
+        reporter.note(f"{which}: {others} {'meets --where' if options.where else 'is left'}")
+
+
+def _check(titles: Sequence[str], rated: bool, options: Options) -> None:
+    options.check_single_setting()
+    asked = [bool(titles or options.query), bool(options.user), options.all_items, options.all_users]
+    if not any(asked):
+        raise UsageError(
+            "nothing to recommend for. Give a title, -q VALUES, --user ID, --all-items or --all-users"
+        )
+    if sum(asked) > 1:
+        raise UsageError("give only one of: titles and -q, --user, --all-items, --all-users")
+    if (options.user or options.all_users) and not rated:
+        raise UsageError(f"{'--user' if options.user else '--all-users'} needs --ratings FILE")
+
+
+def _in_blocks(count: int, size: int, lists: Callable[[range], list[ItemList]], reporter: Reporter) -> Blocks:
+    with reporter.stage("Recommending", count):
+        for start in range(0, count, size):
+            block = lists(range(start, min(start + size, count)))
+            reporter.advance(len(block))
+            yield block
+
+
+def _from_catalogue(
+    items: Catalogue, likeness: Likeness, sources: list[int], k: int, reporter: Reporter
+) -> Blocks:
+    def lists(rows: range) -> list[ItemList]:
+        return list(map(ItemList, map(items.label, rows), likeness.like_each(np.array(rows), k)))
+
+    if sources:
+        return iter([[ItemList("", likeness.like_all(sources, k))]])
+    return _in_blocks(len(items), max(1, PICKS_IN_A_BLOCK // k), lists, reporter)
+
+
+def _from_ratings(crowd: Crowd, sources: list[int], k: int, options: Options, reporter: Reporter) -> Blocks:
+    items, likes = crowd.catalogue, crowd.likes
+    users = list(dict.fromkeys(map(likes.find_user, options.user))) or range(len(likes.users))
+
+    def for_items(rows: range) -> list[ItemList]:
+        return [ItemList(items.label(row), crowd.like_all([row], k)) for row in rows]
+
+    def for_users(places: range) -> list[ItemList]:
+        with single_blas_thread():
+            return [ItemList(likes.users[users[at]], crowd.for_user(users[at], k)) for at in places]
+
+    if options.all_items:
+        return _in_blocks(len(items), LISTS_FROM_RATINGS, for_items, reporter)
+    if not sources:
+        return _in_blocks(len(users), LISTS_FROM_RATINGS, for_users, reporter)
+    for row in sources:
+        if (fans := crowd.fans(row)) < FEW_FANS:
+            title = items.dated_title(row) if row < len(items) else "what -q describes"
+            who = f"only {counted(fans, 'person', 'people')}" if fans else "nobody"
+            reporter.note(f"{who} in the ratings liked {title}")
+    return iter([[ItemList("", crowd.like_all(sources, k))]])

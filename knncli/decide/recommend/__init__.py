@@ -1,0 +1,1 @@
+"""Lists of items: alike in the catalogue, or liked by the same people."""

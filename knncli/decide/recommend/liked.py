@@ -1,0 +1,82 @@
+"""Lists from ratings, made up to length from the catalogue or the best liked where ratings run out."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from knncli.core.ragged import Array
+from knncli.core.wording import counted
+from knncli.decide.recommend import taste
+from knncli.decide.recommend.alike import Likeness
+from knncli.decide.recommend.catalogue import Catalogue
+from knncli.decide.recommend.picks import Pick
+from knncli.decide.recommend.ratings import Likes
+
+FAVOURITES_NAMED = 2
+FEW_FANS = 5  # with fewer, many items tie, and the catalogue has to choose among them
+
+
+@dataclass(frozen=True)
+class Crowd:
+    """Picks that no rating speaks for have the score 0."""
+
+    catalogue: Catalogue
+    likes: Likes
+    allowed: Array
+    likeness: Callable[[], Likeness]  # built only if it is needed
+
+    def fans(self, row: int) -> int:
+        return int(self.likes.by_item.lengths[row]) if row < len(self.catalogue) else 0
+
+    def like_all(self, sources: Sequence[int], k: int) -> list[Pick]:
+        rated = [row for row in sources if self.fans(row)]
+        picks = self._liked_with(rated, sources, k) if rated else []
+        if len(picks) < k:
+            taken = {pick.row for pick in picks}
+            alike = (pick for pick in self.likeness().like_all(sources, k) if pick.row not in taken)
+            picks += [Pick(pick.row, 0.0, f"from the catalogue: {pick.why}") for pick in alike]
+        return picks[:k]
+
+    def _liked_with(self, rated: Sequence[int], sources: Sequence[int], k: int) -> list[Pick]:
+        similarities, overlaps = map(
+            np.array, zip(*(taste.similar_items(self.likes, row) for row in rated), strict=True)
+        )
+        scores = similarities.mean(axis=0) * self.allowed
+        scores[[row for row in sources if row < len(scores)]] = 0
+        rows, rounded = taste.contenders(scores, k)
+        tied = len(np.unique(rounded)) < len(rounded) and max(map(self.fans, rated)) < FEW_FANS
+        apart = self.likeness().distances(sources, rows) if tied else np.zeros(len(rows))
+        picks = []
+        for row in rows[np.lexsort((apart, -rounded))[:k]].tolist():
+            phrases = [
+                f"liked by {overlaps[at, row]:,} of the {counted(self.fans(rated[at]), 'person', 'people')} who liked "
+                + (self.catalogue.title_of(rated[at]) if len(sources) > 1 else "it")
+                for at in taste.best(similarities[:, row], FAVOURITES_NAMED)
+            ]
+            picks.append(Pick(row, float(np.float32(scores[row])), "; ".join(phrases)))
+        return picks
+
+    def for_user(self, user: int, k: int) -> list[Pick]:
+        open_to = self.allowed.copy()
+        open_to[self.likes.by_user.take(slice(user, user + 1)).columns] = False
+        scores = taste.personal_scores(self.likes, user) * open_to
+        rows = taste.best(scores, k).tolist()
+        picks = [
+            Pick(
+                row,
+                float(np.float32(scores[row])),
+                "liked " + "; ".join(map(self.catalogue.title_of, favourites)),
+            )
+            for row, favourites in zip(
+                rows, taste.leading_favourites(self.likes, user, rows, FAVOURITES_NAMED), strict=True
+            )
+            if len(favourites)
+        ]
+        if len(picks) < k:
+            open_to[[pick.row for pick in picks]] = False
+            for row in taste.best(self.likes.by_item.squared_norms * open_to, k - len(picks)).tolist():
+                picks.append(
+                    Pick(row, 0.0, f"popular: liked by {counted(self.fans(row), 'person', 'people')}")
+                )
+        return picks

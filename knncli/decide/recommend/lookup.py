@@ -1,0 +1,101 @@
+"""Find the one item that a typed title means, or say why there is not exactly one."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from knncli.core.errors import DataError
+from knncli.core.ragged import Array
+from knncli.core.wording import counted, listed, quoted
+from knncli.decide.recommend.catalogue import Catalogue
+from knncli.decide.recommend.titles import key_words, spellings, split_year, without_article
+from knncli.encode.terms import words
+from knncli.read.texts import match_key
+
+SUGGESTIONS = 3
+
+
+def find_item(catalogue: Catalogue, typed: str) -> int:
+    typed = typed.strip()
+    if not typed:
+        raise DataError("the title is empty")
+    rows = next((rows for rows in _readings(catalogue, typed) if len(rows)), None)
+    if rows is None:
+        raise DataError(f"{catalogue.table.name} has no title {quoted(typed)}. {_advice(catalogue, typed)}")
+    if len(rows) > 1:
+        choices = listed((f"{catalogue.dated_title(row)} [{catalogue.handle(row)}]" for row in rows[:8]), 8)
+        more = f" and {len(rows) - 8:,} more" * (len(rows) > 8)
+        by_year = "Add the year, or give" if len(np.unique(catalogue.years[rows])) > 1 else "Give"
+        raise DataError(
+            f"{quoted(typed)} fits {counted(len(rows), 'item')}: {choices}{more}. "
+            f"{by_year} what is in square brackets, such as {catalogue.handle(rows[0])}"
+        )
+    return int(rows[0])
+
+
+def _readings(catalogue: Catalogue, typed: str) -> Iterator[Array]:
+    """The rows that fit each way of reading `typed`, the most literal first."""
+    label, _, rest = typed.partition(":")
+    if label == "id":
+        yield _with_id(catalogue, rest)
+    if label == "row" and rest.isdecimal() and len(rest) < 12 and 1 <= int(rest) <= len(catalogue):
+        yield np.array([int(rest) - 1])
+    name, year = split_year(typed, loosely=True)
+    if split_year(typed)[0] != typed:  # a year in brackets is no part of the name
+        yield np.flatnonzero(catalogue.titles.cells() == typed)
+    else:
+        yield from _named(catalogue, typed)
+    if name != typed:
+        for rows in _named(catalogue, name):
+            yield rows[catalogue.years[rows] == year]
+        yield np.flatnonzero(catalogue.titles.cells() == typed)
+    yield _with_id(catalogue, typed)
+
+
+def _with_id(catalogue: Catalogue, typed: str) -> Array:
+    if catalogue.ids is None:
+        return np.empty(0, np.intp)
+    fits = np.array(list(map(match_key, catalogue.ids.levels)), object) == match_key(typed)
+    return np.flatnonzero(fits[catalogue.ids.codes])
+
+
+def _named(catalogue: Catalogue, name: str) -> Iterator[Array]:
+    """The rows with this name, and then those that differ from it by an article."""
+    wanted, names = key_words(name), catalogue.names
+    # Parsing every title is slow, and only those that hold the longest word can fit.
+    clue = max((word for word in without_article(wanted) if word != "and"), key=len, default="")
+    squeezed = _squeezed(names.levels)
+    clue = "".join(words(clue))
+    found = {at: spellings(names.levels[at]) for at, text in enumerate(squeezed) if clue in text}
+    for shorten in (list, without_article):
+        key = "".join(shorten(wanted))
+        fits = [at for at, known in found.items() if key in ("".join(shorten(parts)) for parts in known)]
+        yield np.flatnonzero(np.isin(names.codes, fits))
+
+
+def _squeezed(names: Array) -> list[str]:
+    return "".join(words("\0".join(names))).split("\0")
+
+
+def _advice(catalogue: Catalogue, typed: str) -> str:
+    from rapidfuzz import fuzz, process
+
+    wanted = " ".join(without_article(key_words(split_year(typed)[0])))
+    known = [
+        (at, " ".join(without_article(parts)))
+        for at, name in enumerate(catalogue.names.levels)
+        for parts in spellings(name)
+    ]
+    keys = [key for _, key in known]
+    scores = process.cdist([wanted], keys, scorer=fuzz.ratio)[0]
+    # The start of a long title, like 'star wars', is as good a lead as a slip of the finger.
+    scores = np.maximum(
+        scores,
+        [(80 + score / 10) * (f" {wanted} " in f" {key} ") for key, score in zip(keys, scores, strict=True)],
+    )
+    best = np.argsort(-scores, kind="stable")[: 4 * SUGGESTIONS]
+    close = dict.fromkeys(known[at][0] for at in best if scores[at] >= max(62, scores[best[0]] - 12))
+    rows = [row for at in close for row in np.flatnonzero(catalogue.names.codes == at)][:SUGGESTIONS]
+    if rows:
+        return "Did you mean " + " or ".join(f"'{catalogue.dated_title(row)}'" for row in rows) + "?"
+    return f"Titles were read from {quoted(catalogue.table.names[catalogue.title])}; --title-column names another"

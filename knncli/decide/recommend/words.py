@@ -1,0 +1,46 @@
+"""Which words of a title or a synopsis say something about the item."""
+
+import numpy as np
+
+from knncli.core.ragged import Array
+from knncli.core.sparse import Sparse
+from knncli.decide.recommend.titles import ARTICLES
+from knncli.encode.terms import Splitter
+from knncli.read.texts import Texts
+
+# Rarity alone cannot tell these in a small catalogue, or among titles, where even 'from' is rare.
+_FILLERS = frozenset(ARTICLES) - {"die"} | frozenset(
+    """about after against all along also among and another any are as at be because become becomes been before
+    being between both but by can could de del des di do does du during each en et even for from get gets had has
+    have he her hers herself him himself his how i if in into is it its just k may me more most must my no not
+    now of off on once one only onto or other our out over own s she so some such than that the their them
+    themselves then there these they this those through to too two under until up upon very was we were what
+    when where which while who whom whose why will with within without would y you your""".split()  # noqa: SIM905
+)
+# Toy Story 2 is no nearer to Rocky 2 than to Rocky.
+_NUMBERING = frozenset(
+    "part vol volume chapter episode edition movie feat aka ii iii iv v vi vii viii ix 1 2 3 4 5 6 7 8 9 3d".split()  # noqa: SIM905
+)
+
+
+def telling(words: Array, unwanted: frozenset[str] = _FILLERS) -> Array:
+    return ~np.fromiter(map(unwanted.__contains__, words), bool, len(words))
+
+
+def title_terms(names: Texts) -> tuple[Sparse, Array]:
+    """Each title's terms, and their spellings.
+
+    The terms are its words and the phrase that opens it, since a series shares its opening while
+    chance likenesses (Red Heat, Body Heat) turn up anywhere.
+    """
+    cell, found = Splitter().pieces(names.levels)
+    kept = telling(found.levels, _FILLERS | _NUMBERING)[found.codes]
+    cell, word, size = cell[kept], found.codes[kept].astype(np.int64), len(found.levels)
+    first = np.flatnonzero(np.diff(cell, prepend=-1))
+    second = first[np.append(cell, -1)[first + 1] == cell[first]] + 1
+    pairs, pair_of = np.unique(word[second - 1] * size + word[second], return_inverse=True)
+    rows = np.concatenate([cell, cell[first], cell[second]])
+    columns = np.concatenate([word, size + word[first], 2 * size + pair_of])
+    counts = Sparse.summing(rows, columns, None, (len(names.levels), 2 * size + len(pairs)))
+    unspoken = np.full(size + len(pairs), "", object)  # `why` names the words, so not the openings again
+    return counts.take(names.codes), np.concatenate([found.levels, unspoken])

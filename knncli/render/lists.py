@@ -1,0 +1,65 @@
+"""Recommendations as a sheet, and as tables whose reasons wrap on a terminal."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from knncli.decide.recommend.catalogue import Catalogue
+from knncli.decide.recommend.picks import ItemList
+from knncli.read.texts import Texts
+from knncli.render.sheet import Echo, Field, Part, Sheet
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from knncli.render.grid import View
+
+
+def sheet_of(
+    lists: Sequence[ItemList], catalogue: Catalogue, kept: Sequence[int], measure: str, *, owners: bool
+) -> Sheet:
+    picks = [pick for entry in lists for pick in entry.picks]
+    rows = np.array([pick.row for pick in picks], np.intp)
+    parts: list[Part] = []
+    if owners:
+        parts.append(Field("for", Texts.of([entry.owner for entry in lists for _ in entry.picks])))
+    parts.append(
+        Field("rank", np.array([at + 1 for entry in lists for at in range(len(entry.picks))], np.int64))
+    )
+    parts.append(Field("title", catalogue.titles.take(rows)))
+    if catalogue.ids is not None:
+        parts.append(Field("id", catalogue.ids.take(rows)))
+    parts.append(
+        Field(measure, np.array([pick.value for pick in picks], float), 6 if measure == "score" else 10)
+    )
+    parts.append(Field("why", Texts.of([pick.why for pick in picks]), composed=True))
+    return Sheet([*parts, Echo(catalogue.table, kept, rows)] if kept else parts)
+
+
+def screens(sheets: Iterable[Sheet], view: "View") -> Iterator["RenderableType"]:
+    """The first screenful. Lists that nobody would see are not worked out."""
+    from rich import box
+    from rich.table import Table
+    from rich.text import Text
+
+    from knncli.render.grid import columns_of
+
+    rest = iter(sheets)
+    sheet = next(rest)
+    columns = columns_of(sheet, slice(view.most_rows))
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for column in columns:
+        short = column.numeric or column.width <= 12
+        table.add_column(
+            Text(column.name),
+            justify="right" if column.numeric and column.name != "title" else "left",
+            style={"title": "bold", "why": "dim"}.get(column.name, ""),
+            no_wrap=short,
+            overflow="fold",
+        )
+    for cells in zip(*(column.cells for column in columns), strict=True):
+        table.add_row(*map(Text, cells))
+    yield table
+    if len(sheet) > view.most_rows or next(rest, None) is not None:
+        yield Text("… and more. To get them all, pipe the output or use -o FILE.csv", "dim")
