@@ -83,14 +83,13 @@ def recommendations(
         yield sheet_of(lists, items, kept, "distance" if ratings is None else "score", owners=owners)
     personal = bool(options.user) or options.all_users
     if ratings is not None and unbacked:
-        source = "popularity" if personal else "the catalogue"
-        reporter.note(
-            f"the ratings ran out, so {counted(unbacked, 'entry', 'entries')} came from {source}, with score 0"
-        )
+        entries, source = counted(unbacked, "entry", "entries"), "popularity" if personal else "the catalogue"
+        reporter.note(f"the ratings ran out, so {entries} came from {source}, with score 0")
     if short:
-        which = f"{counted(short, 'list has', 'lists have') if owners else 'the list has'} fewer than {k:,} entries"
+        which = counted(short, "list has", "lists have") if owners else "the list has"
         others = "no other item that anybody liked" if personal else "no other item"
-        reporter.note(f"{which}: {others} {'meets --where' if options.where else 'is left'}")
+        fate = "meets --where" if options.where else "is left"
+        reporter.note(f"{which} fewer than {k:,} entries: {others} {fate}")
 
 
 def _check(titles: Sequence[str], rated: bool, options: Options) -> None:

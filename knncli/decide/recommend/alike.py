@@ -20,7 +20,8 @@ class Likeness:
 
     def __init__(self, placement: Placement, allowed: Array) -> None:
         self._points, self._metric = placement.points, placement.metric
-        self._placed = ~np.isnan(self._points.numbers).any(axis=1)  # only coordinates keep their gaps
+        # Only coordinates keep their gaps.
+        self._placed: Array = np.isnan(self._points.numbers).sum(axis=1) == 0
         self._rows = np.flatnonzero(allowed & self._placed[: len(allowed)])
         self._explainer = Explainer(placement, len(allowed))
 

@@ -107,7 +107,9 @@ def read_catalogue(table: Table, options: Options, reporter: Reporter) -> Catalo
 
 def holds_links(table: Table, position: int) -> bool:
     texts = table.column(position).texts
-    cells = [] if texts is None else texts.levels[spread_sample(len(texts.levels), 20)]
+    if texts is None:
+        return False
+    cells = texts.levels[spread_sample(len(texts.levels), 20)]
     return 2 * sum(cell.lstrip().startswith(("http://", "https://", "www.")) for cell in cells) > len(cells)
 
 

@@ -3,6 +3,7 @@
 import operator
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -51,15 +52,15 @@ def _meets(table: Table, position: int, sign: str, value: str) -> Array:
         return _ORDERS[sign](*numbers)
     if sign not in "=~":
         raise UsageError(
-            f"--where: {sign} compares numbers or dates, but {quoted(table.names[position])} and {quoted(value)} "
-            "are not both. For text, use = or ~ (contains); give each condition its own --where"
+            f"--where: {sign} compares numbers or dates, but {quoted(table.names[position])} and "
+            f"{quoted(value)} are not both. For text, use = or ~ (contains). Give one condition per --where"
         )
     texts, wanted = table.text(position), folded(match_key(value))
     cells = (folded(match_key(cell)) for cell in texts.levels)
     return np.array([wanted in cell if sign == "~" else wanted == cell for cell in cells], bool)[texts.codes]
 
 
-def _as_numbers(table: Table, position: int, value: str) -> tuple[Array, object] | None:
+def _as_numbers(table: Table, position: int, value: str) -> tuple[Array, Any] | None:
     """The column and the value, if both are numbers or both are dates."""
     typed = typed_table(["value"], [[value]], "--where", table.options)
     reading = read_feature(table, position, None, wanted=True, grams=False)

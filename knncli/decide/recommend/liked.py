@@ -29,6 +29,9 @@ class Crowd:
     def fans(self, row: int) -> int:
         return int(self.likes.by_item.lengths[row]) if row < len(self.catalogue) else 0
 
+    def _people(self, row: int) -> str:
+        return counted(self.fans(row), "person", "people")
+
     def like_all(self, sources: Sequence[int], k: int) -> list[Pick]:
         rated = [row for row in sources if self.fans(row)]
         picks = self._liked_with(rated, sources, k) if rated else []
@@ -50,7 +53,7 @@ class Crowd:
         picks = []
         for row in rows[np.lexsort((apart, -rounded))[:k]].tolist():
             phrases = [
-                f"liked by {overlaps[at, row]:,} of the {counted(self.fans(rated[at]), 'person', 'people')} who liked "
+                f"liked by {overlaps[at, row]:,} of the {self._people(rated[at])} who liked "
                 + (self.catalogue.title_of(rated[at]) if len(sources) > 1 else "it")
                 for at in taste.best(similarities[:, row], FAVOURITES_NAMED)
             ]
@@ -66,7 +69,7 @@ class Crowd:
             Pick(
                 row,
                 float(np.float32(scores[row])),
-                "liked " + "; ".join(map(self.catalogue.title_of, favourites)),
+                "you liked " + "; ".join(map(self.catalogue.title_of, favourites)),
             )
             for row, favourites in zip(
                 rows, taste.leading_favourites(self.likes, user, rows, FAVOURITES_NAMED), strict=True
@@ -76,7 +79,5 @@ class Crowd:
         if len(picks) < k:
             open_to[[pick.row for pick in picks]] = False
             for row in taste.best(self.likes.by_item.squared_norms * open_to, k - len(picks)).tolist():
-                picks.append(
-                    Pick(row, 0.0, f"popular: liked by {counted(self.fans(row), 'person', 'people')}")
-                )
+                picks.append(Pick(row, 0.0, f"popular: liked by {self._people(row)}"))
         return picks

@@ -95,7 +95,8 @@ def _advice(catalogue: Catalogue, typed: str) -> str:
     )
     best = np.argsort(-scores, kind="stable")[: 4 * SUGGESTIONS]
     close = dict.fromkeys(known[at][0] for at in best if scores[at] >= max(62, scores[best[0]] - 12))
-    rows = [row for at in close for row in np.flatnonzero(catalogue.names.codes == at)][:SUGGESTIONS]
+    rows = [row for at in close for row in np.flatnonzero(catalogue.names.codes == at).tolist()][:SUGGESTIONS]
     if rows:
         return "Did you mean " + " or ".join(f"'{catalogue.dated_title(row)}'" for row in rows) + "?"
-    return f"Titles were read from {quoted(catalogue.table.names[catalogue.title])}; --title-column names another"
+    column = catalogue.table.names[catalogue.title]
+    return f"Titles were read from {quoted(column)}; --title-column names another"

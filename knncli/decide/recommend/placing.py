@@ -20,7 +20,7 @@ from knncli.encode.terms import rarity
 
 # How much evidence, in units of the rarest term, makes a match count by half.
 DOUBT = {kinds.CATEGORY: 0.3, kinds.TAGS: 0.15, kinds.TEXT: 0.5, TITLE: 1.0}
-LONE_TERM = 0.4  # a word that no other item has can match nothing, so it should not drown those that can
+LONE_TERM = 0.6  # a word that no other item has can match nothing, so it should not drown those that can
 FENCE = 1.5  # Tukey's, in interquartile ranges
 BEYOND_FENCE = 0.25  # the most that outliers add to the range on each side, as a part of it
 
@@ -117,6 +117,8 @@ def _bag(trait: Trait, items: int, twins: Array, *, plain: bool) -> Sparse:
     assert isinstance(counts, Sparse)
     known = counts.take(slice(0, items))
     weights = rarity(known)[:-1] / (np.log((1 + items) / 2) + 1)
+    if trait.kind == TITLE:
+        weights **= 2  # titles are so short that even a common word looks rare
     if trait.kind in (kinds.TEXT, TITLE):
         weights[np.bincount(known.columns, minlength=known.width) == 1] *= LONE_TERM
     if plain and trait.kind == kinds.CATEGORY:

@@ -18,19 +18,8 @@ from knncli.read.reader import Origin, read_table
 from knncli.read.table import Table
 from knncli.read.texts import Texts, match_key, name_words
 
-_PEOPLE = (
-    "user",
-    "customer",
-    "reviewer",
-    "reader",
-    "member",
-    "client",
-    "buyer",
-    "listener",
-    "visitor",
-    "person",
-)
-_PEOPLE += ("account", "profile", "session", "basket", "order", "invoice", "uid")
+_WHO = "user customer reviewer reader member client buyer listener visitor person account profile uid"
+_PEOPLE = (*_WHO.split(), "session", "basket", "order", "invoice")
 _ITEMS = (*sorted(THINGS), "isbn", "asin", "sku", "stock", "article", "title", "iid")
 _RATINGS = ("rating", "stars", "score", "overall", "grade", "rate", "liked", "like", "vote")
 FULL_LIKING = 0.9  # of the scale; people differ too much in their use of the very top
@@ -126,32 +115,33 @@ def _users(texts: Texts) -> tuple[Array, Array]:
 
 
 def _catalogue_rows(table: Table, position: int, catalogue: Catalogue, reporter: Reporter) -> Array:
-    """Each row's item, or -1: by id or by title, whichever fits more."""
-    rated, counts = table.text(position), None
-    keys, best = list(map(match_key, rated.levels)), np.full(len(rated.levels), -1, np.int32)
-    for known in (catalogue.ids, catalogue.titles):
-        if known is not None and 2 * np.count_nonzero(best >= 0) <= len(best):
-            cells = list(map(match_key, known.cells()))
-            first = dict(zip(cells[::-1], range(len(cells) - 1, -1, -1), strict=True))
-            first.pop("", None)
-            rows = np.array([first.get(key, -1) for key in keys], np.int32)
-            if np.count_nonzero(rows >= 0) > np.count_nonzero(best >= 0):
-                best, counts = rows, (len(cells) - cells.count("") - len(first))
-    if counts is None:
+    """Each row's item, or -1: by id, or by title if that fits more."""
+    rated = table.text(position)
+    keys = list(map(match_key, rated.levels))
+    rows, repeats = _matches(keys, catalogue.ids or catalogue.titles)
+    if np.mean(rows >= 0) <= 0.5:
+        by_title = _matches(keys, catalogue.titles)
+        rows, repeats = max((rows, repeats), by_title, key=lambda found: np.count_nonzero(found[0] >= 0))
+    if (rows < 0).all():
         raise DataError(
-            f"no {quoted(table.names[position])} in {table.name}, such as {quoted(rated.levels[0])}, is an id or a "
-            f"title in {catalogue.table.name}. Name the column that matches with --id-column"
+            f"no {quoted(table.names[position])} in {table.name}, such as {quoted(rated.levels[0])}, is an "
+            f"id or a title in {catalogue.table.name}. Name the column that matches with --id-column"
         )
-    if counts:
-        reporter.note(
-            f"{counted(counts, 'item')} with the id or title of an earlier one; ratings go to the first"
-        )
-    if (best < 0).any():
-        lost = counted(int(rated.counts()[best < 0].sum()), "row")
-        reporter.note(
-            f"{lost} of {table.name} left out: the catalogue lacks {listed(map(quoted, rated.levels[best < 0]), 3)}"
-        )
-    return best[rated.codes]
+    if repeats:
+        reporter.note(f"ratings go to the first item with an id or title; {repeats:,} repeat an earlier one")
+    if (rows < 0).any():
+        lost = counted(int(rated.counts()[rows < 0].sum()), "row")
+        unknown = listed(map(quoted, rated.levels[rows < 0]), 3)
+        reporter.note(f"{lost} of {table.name} left out: the catalogue lacks {unknown}")
+    return rows[rated.codes]
+
+
+def _matches(keys: list[str], known: Texts) -> tuple[Array, int]:
+    """The first row of `known` with each key, and how many of its rows repeat an earlier one."""
+    cells = list(map(match_key, known.cells()))
+    first = dict(zip(cells[::-1], range(len(cells) - 1, -1, -1), strict=True))
+    first.pop("", None)
+    return np.array([first.get(key, -1) for key in keys], np.int32), len(cells) - cells.count("") - len(first)
 
 
 def _likings(table: Table, position: int | None, reporter: Reporter) -> tuple[Array, str]:

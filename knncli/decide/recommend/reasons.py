@@ -1,6 +1,7 @@
-"""Say what two items share, the weightiest first."""
+"""Say what two items share, the most telling first."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,9 +11,19 @@ from knncli.decide.recommend.placing import Placement
 from knncli.decide.recommend.traits import TITLE, Trait
 from knncli.encode import kinds
 
-MOST_REASONS, MOST_TERMS = 4, 3
+MOST_REASONS, MOST_TERMS = 4, 4
+FAINT = 0.08  # texts less alike than this share a word by chance
 CLOSE = 0.35  # numbers this many standard deviations apart, or fewer, are worth a mention
 _BARE_ANSWERS = {"yes", "no", "true", "false", "none", "other"}
+
+
+class _Reason(NamedTuple):
+    """These sort into the order in which they are told: names before words, and the rarest first."""
+
+    faint: bool
+    wordy: bool
+    holders: int
+    text: str
 
 
 class Explainer:
@@ -22,15 +33,17 @@ class Explainer:
         known = [column[:items][~np.isnan(column[:items])] for column in columns]
         self._numbers = np.column_stack(columns) if columns else placement.points.numbers
         self._flags = np.array([((values == 0) | (values == 1)).all() for values in known], bool)
+        self._holders = [np.bincount(bag.columns) for bag in placement.points.bags]
         self._spreads = placement.points.numbers[:items].std(axis=0)
 
     def why(self, sources: Sequence[int], row: int) -> str:
         placement = self._placement
-        shared = [
-            _shared(trait, bag, sources, row)
-            for trait, bag in zip(placement.bags, placement.points.bags, strict=False)
-        ]
-        reasons = [text for _, text in sorted(shared, key=lambda reason: -reason[0]) if text]
+        shared = (
+            _shared(trait, bag, holders, sources, row)
+            for trait, bag, holders in zip(placement.bags, placement.points.bags, self._holders, strict=False)
+        )
+        found = sorted(filter(None, shared))
+        reasons = [reason.text for reason in found if not reason.faint or reason is found[0]]
         if len(reasons) < MOST_REASONS and placement.numbers:
             reasons += self._close_numbers(list(sources), row, 1 if len(reasons) > 1 else 2)
         return "; ".join(reasons[:MOST_REASONS]) or "nearest overall, with nothing in common"
@@ -50,20 +63,21 @@ def _entries(bag: Sparse, row: int) -> dict[int, float]:
     return dict(zip(bag.columns[part].tolist(), bag.values[part].tolist(), strict=True))
 
 
-def _shared(trait: Trait, bag: Sparse, sources: Sequence[int], row: int) -> tuple[float, str]:
-    """How much nearer one column brings the row to the sources, and the terms that do it."""
+def _shared(trait: Trait, bag: Sparse, holders: Array, sources: Sequence[int], row: int) -> _Reason | None:
+    """The terms of one column that bring the row nearest to the sources."""
     terms: Array = np.asarray(trait.terms)
     own = _entries(bag, row)
     gains: dict[int, float] = {}
     for source in sources:
         for term, value in _entries(bag, source).items():
-            if term in own and term < len(terms):
+            if term in own and term < len(terms) and terms[term]:
                 gains[term] = gains.get(term, 0) + value * own[term]
-    names = [terms[term] for term in sorted(gains, key=lambda term: -gains[term]) if terms[term]]
-    if not names:
-        return 0.0, ""
-    text = ", ".join(names[:MOST_TERMS])
+    if not gains:
+        return None
+    named = sorted(gains, key=lambda term: -gains[term])[:MOST_TERMS]
+    text, prose = ", ".join(terms[term] for term in sorted(named)), trait.kind == kinds.TEXT
     speaks_for_itself = len(text) > 2 and not text[0].isdigit() and text.lower() not in _BARE_ANSWERS
-    if trait.kind in (kinds.TEXT, TITLE) or not speaks_for_itself:
+    if prose or trait.kind == TITLE or not speaks_for_itself:
         text = f"{trait.name}: {text}"
-    return sum(gains.values()) * trait.weight**2, text
+    faint = prose and sum(gains.values()) < FAINT
+    return _Reason(faint, prose or trait.kind == TITLE, holders[named[0]], text)

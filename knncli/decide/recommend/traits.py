@@ -18,6 +18,7 @@ from knncli.encode.features import Reading, Values, read_feature, read_query
 from knncli.encode.globe import coordinate_readings
 from knncli.encode.selection import column_weights, describe, select_features
 from knncli.read.frames import typed_table
+from knncli.read.numbers import may_be_numbers
 from knncli.read.table import Table
 from knncli.read.texts import Texts, name_words
 
@@ -58,16 +59,8 @@ def read_columns(catalogue: Catalogue, options: Options) -> Columns:
     table = catalogue.table
     named = _named_in_options(table, options)
     reserved = {catalogue.title, catalogue.id} - {None}
-    left_out = {
-        at: "link" if holds_links(table, at) else "rank"
-        for at, name in enumerate(table.names)
-        if at not in named | reserved
-        and (
-            holds_links(table, at)
-            or _RANKS.intersection(name_words(name)[-1:])
-            and table.column(at).numbers is not None
-        )
-    }
+    unclaimed = (at for at in range(len(table.names)) if at not in named | reserved)
+    left_out = {at: kind for at in unclaimed if (kind := _bookkeeping(table, at))}
     skipped = [at for at in [*reserved, *left_out] if at is not None]
     readings, unused = select_features(table, options, skipped, grams=False, may_be_empty=True)
     found: dict[int, Reading | str] = {
@@ -83,6 +76,13 @@ def read_columns(catalogue: Catalogue, options: Options) -> Columns:
     if options.metric == "haversine":
         readings, _ = coordinate_readings(table, readings)
     return Columns(readings, left_out | {at: kind for at, kind in found.items() if isinstance(kind, str)})
+
+
+def _bookkeeping(table: Table, position: int) -> str | None:
+    """What the column is, if it tells where an item is listed and nothing about it."""
+    if _RANKS.intersection(name_words(table.names[position])[-1:]) and may_be_numbers(table, position):
+        return "rank"
+    return "link" if holds_links(table, position) else None
 
 
 def _named_in_options(table: Table, options: Options) -> set[int]:
