@@ -1,1 +1,23 @@
+"""Exact k-nearest-neighbour prediction and recommendation on tables."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from knncli.core.errors import DataError, KnnError, UsageError
+
+if TYPE_CHECKING:
+    from knncli.api.predicting import predict
+    from knncli.api.recommending import recommend
+    from knncli.api.tuning import tune_k
+
 __version__ = "0.1.0"
+__all__ = ["DataError", "KnnError", "UsageError", "predict", "recommend", "tune_k"]
+
+_HOMES = {"predict": "predicting", "recommend": "recommending", "tune_k": "tuning"}
+
+
+def __getattr__(name: str) -> Any:
+    """The functions load on first use, so that `knn --help` does not wait for pandas."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'knncli' has no attribute '{name}'")
+    return getattr(import_module(f"knncli.api.{_HOMES[name]}"), name)

@@ -1,1 +1,1 @@
-"""One module per command, wiring the steps together. Nothing here prints or exits."""
+"""Each command as a function that wires the steps together, for the command line and for notebooks."""

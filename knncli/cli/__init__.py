@@ -1,1 +1,1 @@
-"""One thin click module per command. NumPy and pandas load only once a command runs."""
+"""The command line: one thin module per command. Nothing here loads NumPy until a command runs."""

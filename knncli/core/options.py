@@ -82,7 +82,9 @@ class Options:
     def __post_init__(self) -> None:
         for name in ("na", "query", "where", "user"):
             values = getattr(self, name)
-            object.__setattr__(self, name, tuple(map(str, [values] if isinstance(values, str | int) else values)))
+            object.__setattr__(
+                self, name, tuple(map(str, [values] if isinstance(values, str | int) else values))
+            )
         for name, allowed in _CHOICES.items():
             if (given := getattr(self, name)) is not None:
                 chosen = (_choice(name, part, allowed) for part in given.split(","))

@@ -7,11 +7,17 @@ from contextlib import contextmanager
 class Reporter:
     """Keeps the notes. The command line overrides this to show them as they come."""
 
+    listening = True  # False spares the work that serves only a note
+
     def __init__(self) -> None:
         self.notes: list[str] = []
 
     def note(self, text: str) -> None:
         self.notes.append(text)
+
+    def result(self, lines: list[str]) -> None:
+        """Figures that are not data, such as a score."""
+        self.notes.append("\n".join(lines))
 
     def detail(self, text: str) -> None:
         """A line that only --verbose shows."""

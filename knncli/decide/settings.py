@@ -19,7 +19,9 @@ class Setting:
 
     @staticmethod
     def textbook(k: int, options: Options) -> "Setting":
-        return Setting(k, options.metric or "euclidean", options.weights or "uniform", options.scale or "standard")
+        return Setting(
+            k, options.metric or "euclidean", options.weights or "uniform", options.scale or "standard"
+        )
 
     def arguments(self) -> list[str]:
         """The options that ask for it."""
@@ -38,6 +40,8 @@ def default_ks(training_rows: int, classes: int) -> list[int]:
 
 def check_fits(data: Dataset, options: Options) -> None:
     if options.balance and not data.class_count:
-        raise UsageError(f"--balance evens out classes, and {data.target.name} is a number. Is --task classify meant?")
+        raise UsageError(
+            f"--balance evens out classes, and {data.target.name} is a number. Is --task classify meant?"
+        )
     if "learned" in (options.scale or "") and {"gower", "haversine"} & set((options.metric or "").split(",")):
         raise UsageError("--scale learned does not apply to gower or haversine, which have their own scale")

@@ -45,7 +45,7 @@ class Voters:
     by_point: Array  # the class of each point, or the mean level of its rows
     trend: Array | None
     class_sizes: Array  # empty for a number
-    bounds: tuple[float, float]
+    extremes: Array  # the two lowest answers, then the two highest
     balance: bool
     columns: int
 
@@ -60,8 +60,11 @@ class Voters:
             by_point, sizes = index.groups.firsts(levels), np.bincount(answers, minlength=data.class_count)
         else:
             by_point, sizes = index.groups.means(levels), np.empty(0, int)
-        bounds = answers.min(), answers.max()
-        return Voters(space, index, data.rows, levels, by_point, trend, sizes, bounds, balance, len(data.features))
+        ends = np.clip([0, 1, len(answers) - 2, len(answers) - 1], 0, len(answers) - 1)
+        extremes = np.partition(answers, ends)[ends]
+        return Voters(
+            space, index, data.rows, levels, by_point, trend, sizes, extremes, balance, len(data.features)
+        )
 
     def poll(
         self,
@@ -85,7 +88,9 @@ class Voters:
             results = []
             for part in slices(len(positions), size):
                 at = positions[part]
-                poll = Poll(self, neighbours.of(part), *(None if of is None else of[at] for of in (trend, own)))
+                poll = Poll(
+                    self, neighbours.of(part), *(None if of is None else of[at] for of in (trend, own))
+                )
                 results.append((at, use(at, poll)))
             return results
 
@@ -96,7 +101,9 @@ class Voters:
 class Poll:
     """Some queries with their neighbours."""
 
-    def __init__(self, voters: Voters, neighbours: Neighbours, trend: Array | None, own: Array | None) -> None:
+    def __init__(
+        self, voters: Voters, neighbours: Neighbours, trend: Array | None, own: Array | None
+    ) -> None:
         self.voters, self.neighbours, self.trend, self._own = voters, neighbours, trend, own
         self.levels = voters.by_point[neighbours.point]
         if own is not None and not len(voters.class_sizes):
@@ -106,7 +113,11 @@ class Poll:
 
     def row_weights(self, k: int, weighting: str) -> Array:
         weights = full_weights(self.neighbours, k, weighting, self.voters.columns)
-        return weights / self._class_sizes(self.levels, self.neighbours.query) if self.voters.balance else weights
+        return (
+            weights / self._class_sizes(self.levels, self.neighbours.query)
+            if self.voters.balance
+            else weights
+        )
 
     def adjusted(self, levels: Array, query: Array | slice = slice(None)) -> Array:
         """Levels as values for those queries."""
@@ -126,7 +137,16 @@ class Poll:
         neighbours = self.neighbours
         weights = self.row_weights(int(ks[0]), weighting) * neighbours.count
         tally = Tally(neighbours, ks, neighbours.query, neighbours.queries)
-        return np.clip(self.adjusted(tally(weights * self.levels) / tally(weights)), *self.voters.bounds)
+        means = self.adjusted(tally(weights * self.levels) / tally(weights))
+        return means if self.trend is None else np.clip(means, *self._bounds())
+
+    def _bounds(self) -> tuple[Array, Array]:
+        """A trend may not carry a prediction past the training answers, less that of a row left out."""
+        lowest, second, next_highest, highest = self.voters.extremes
+        if self._own is None:
+            return lowest, highest
+        own = self.adjusted(self.voters.levels[self._own])
+        return np.where(own < second, second, lowest), np.where(own > next_highest, next_highest, highest)
 
     def _votes(self, ks: Array, weighting: str, slots: Slots) -> tuple[Array, Array]:
         neighbours, shape = self.neighbours, (len(ks), *slots.classes.shape)
@@ -137,7 +157,9 @@ class Poll:
         winner = leaders.argmax(axis=2)
         at, query = np.nonzero(winner + leaders[:, :, ::-1].argmax(axis=2) != shape[2] - 1)
         if len(at):
-            distances = tally(neighbours.distance * neighbours.count * (weights > 0)).reshape(shape)[at, query]
+            distances = tally(neighbours.distance * neighbours.count * (weights > 0)).reshape(shape)[
+                at, query
+            ]
             nearest = leading(np.where(leaders[at, query], -distances, -np.inf))
             # Slots are in order of name, and argmax takes the first of equals.
             sizes = self._class_sizes(slots.classes[query], query[:, None])

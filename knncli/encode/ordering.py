@@ -23,7 +23,9 @@ def in_content_order(data: Dataset, seed: int) -> Dataset:
     def hashed(at: int) -> tuple[int, Array]:
         values = take(data.values[at], None if len(rows) == len(data.answers) else rows)
         if isinstance(values, Sparse):
-            values = values.row_sums((_scrambled(_bits(_renumbered(values.columns))) >> np.uint64(40)) * values.values)
+            values = values.row_sums(
+                (_scrambled(_bits(_renumbered(values.columns))) >> np.uint64(40)) * values.values
+            )
         elif data.features[at].levels is not None:
             values = _renumbered(values)
         cells = _scrambled(_bits(values))

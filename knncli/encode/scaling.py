@@ -78,7 +78,9 @@ class Scale:
 def scaled_matrix(columns: Sequence[Array], scales: Sequence[Scale], rows: Array | None, count: int) -> Array:
     """The chosen rows of the columns, side by side."""
     matrix = np.empty((count, len(columns)))
-    fills, centres, factors = np.array([(s.fill, s.centre, s.factor) for s in scales]).reshape(-1, 3).T[:, :, None]
+    fills, centres, factors = (
+        np.array([(s.fill, s.centre, s.factor) for s in scales]).reshape(-1, 3).T[:, :, None]
+    )
 
     def fill(part: slice) -> None:
         chosen = part if rows is None else rows[part]

@@ -57,7 +57,9 @@ class LevelMap:
     def fit(feature: Feature, codes: Array, keep_gaps: bool) -> "LevelMap | None":
         assert feature.levels is not None
         seen = np.bincount(codes, minlength=len(feature.levels)) > 0
-        code_of = np.append(np.where(seen, np.cumsum(seen) - 1, UNSEEN), [GAP if keep_gaps else UNSEEN, UNSEEN])
+        code_of = np.append(
+            np.where(seen, np.cumsum(seen) - 1, UNSEEN), [GAP if keep_gaps else UNSEEN, UNSEEN]
+        )
         if keep_gaps and feature.levels.gap_code is not None:
             code_of[feature.levels.gap_code] = GAP
         return LevelMap(code_of.astype(np.int32)) if np.count_nonzero(seen) > 1 else None
@@ -88,7 +90,9 @@ class ScaledSpace:
         gower = metric == "gower"
         if metric == "haversine":
             as_they_are = Scale(Origin(), 0.0, 0.0, 1.0)
-            return ScaledSpace(Metric(metric), dict.fromkeys(coordinate_features(data.features), as_they_are), {}, {})
+            return ScaledSpace(
+                Metric(metric), dict.fromkeys(coordinate_features(data.features), as_they_are), {}, {}
+            )
 
         def fit_one(at: int) -> Scale | LevelMap | Array | None:
             feature, values = data.features[at], take(data.values[at], unless_all(data))
@@ -117,7 +121,9 @@ class ScaledSpace:
         codes = np.empty((count, len(self.level_maps)), np.int32)
         for column, (at, level_map) in zip(codes.T, self.level_maps.items(), strict=True):
             column[:] = level_map.code_of[cast(Array, take(arrays[at], rows))]
-        bags = tuple(bag(cast(Sparse, take(values[at], rows)), rarities) for at, rarities in self.rarities.items())
+        bags = tuple(
+            bag(cast(Sparse, take(values[at], rows)), rarities) for at, rarities in self.rarities.items()
+        )
         return Points(numbers, codes, bags), None
 
     def contributions(self, left: Sequence[Values], right: Sequence[Values], differences: Array) -> Array:
@@ -136,5 +142,7 @@ def powered(differences: Array, metric: Metric) -> Array:
 
 def unless_all(data: Dataset) -> Array | None:
     """The dataset's rows, or None if that is all of them in order, which saves a copy."""
-    whole = len(data.rows) == len(data.answers) and data.rows[0] == 0 and (data.rows[1:] > data.rows[:-1]).all()
+    whole = (
+        len(data.rows) == len(data.answers) and data.rows[0] == 0 and (data.rows[1:] > data.rows[:-1]).all()
+    )
     return None if whole else data.rows

@@ -1,1 +1,1 @@
-"""Step 5: results become text, tables and charts."""
+"""Step 5: results as text, tables, pictures and DataFrames. Nothing here prints."""

@@ -76,7 +76,11 @@ class ColumnSweep:
         for column, known in enumerate(np.ascontiguousarray(rows.codes.T)):
             asked = queries.codes[:, column, None]
             size = np.where(asked == UNSEEN, metric.code_weights[column], self.ruler.mismatches[column])
-            gather(total, np.multiply((asked != known) & (known != GAP), size * (asked != GAP), out=step), out=total)
+            gather(
+                total,
+                np.multiply((asked != known) & (known != GAP), size * (asked != GAP), out=step),
+                out=total,
+            )
         if gower:
             weights = self.ruler.gower_weights
             shared = (~asked_gaps * weights[: len(gapped)]) @ ~known_gaps.T + metric.bag_weights.sum()

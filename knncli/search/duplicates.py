@@ -78,7 +78,9 @@ def _fingerprints(points: Points) -> Array:
     numbers = points.numbers
     prints = np.einsum("ij,j->i", numbers, weights(numbers.shape[1], 12.9898))
     gapped = np.isnan(prints)
-    prints[gapped] = np.einsum("ij,j->i", np.nan_to_num(numbers[gapped], nan=np.pi), weights(numbers.shape[1], 3.7))
+    prints[gapped] = np.einsum(
+        "ij,j->i", np.nan_to_num(numbers[gapped], nan=np.pi), weights(numbers.shape[1], 3.7)
+    )
     prints += np.einsum("ij,j->i", points.codes, weights(points.codes.shape[1], 78.233))
     for number, bag in enumerate(points.bags):
         prints += bag.row_sums(bag.values * weights(bag.width, 37.719 + number)[bag.columns])

@@ -30,7 +30,9 @@ class Index:
         distinct, self.groups = merge_duplicates(points, apart)
         placed = self._placed(distinct, as_queries=False)
         self._on_sphere = metric.name in ("cosine", "haversine")
-        self.ruler = Ruler(placed, Metric(bag_weights=np.ones(len(placed.bags))) if self._on_sphere else metric)
+        self.ruler = Ruler(
+            placed, Metric(bag_weights=np.ones(len(placed.bags))) if self._on_sphere else metric
+        )
         self._gaps = metric.name == "gower" and has_gaps(placed)
         self.expected_queries = 0  # set this when more queries will follow the first call
         self._asked = 0
@@ -44,7 +46,11 @@ class Index:
         self.__dict__.update(state, _planning=threading.Lock())
 
     def search(
-        self, queries: Points, k: int, use: Callable[[Array, Neighbours], Result], own_rows: Array | None = None
+        self,
+        queries: Points,
+        k: int,
+        use: Callable[[Array, Neighbours], Result],
+        own_rows: Array | None = None,
     ) -> Iterator[tuple[Array, Result]]:
         """Yield the positions of each block of queries with what `use` makes of their neighbours.
 
@@ -62,7 +68,9 @@ class Index:
             try:
                 pairs = strategy.pairs(block, points_wanted)
             except Crowded:
-                return [done for part in np.array_split(positions, min(8, len(positions))) for done in solve(part)]
+                return [
+                    done for part in np.array_split(positions, min(8, len(positions))) for done in solve(part)
+                ]
             counts = self.groups.sizes(pairs.point)
             if own_rows is not None:
                 counts -= pairs.point == self.groups.points_of(own_rows[positions])[pairs.query]
@@ -70,7 +78,9 @@ class Index:
             if self._on_sphere:
                 pairs.distance[pairs.distance < SAME_PLACE] = 0
             neighbours = ranked(pairs, counts, rounding_noise(block), k)
-            return [(positions, use(positions, replace(neighbours, distance=self._reported(neighbours.distance))))]
+            return [
+                (positions, use(positions, replace(neighbours, distance=self._reported(neighbours.distance))))
+            ]
 
         order = strategy.order(queries)
         order = np.arange(len(queries)) if order is None else order
@@ -92,13 +102,16 @@ class Index:
         return rows, distances
 
     def spacing(self, sample: int) -> Array:
-        """For some of the distinct points, the distance to the nearest other."""
+        """For up to `sample` points, the distance to the nearest point in another place."""
         points = self.ruler.points
-        asked = points.take(spread_sample(len(points), sample))
-        k = min(len(points), 2 + (len(self.groups.sizes(np.arange(len(points)))) < self.rows))
-        strategy = self._strategy(asked, k)
-        found = [strategy.pairs(asked.take(part), k) for part in slices(len(asked), strategy.block_size)]
-        return self._reported(np.concatenate([pairs.distance[pairs.distance > 0] for pairs in found]))
+        asked, k = points.take(spread_sample(len(points), sample)), min(len(points), 3)
+        strategy, nearest = self._strategy(asked, k), [np.empty(0)]
+        with single_blas_thread():
+            for part in slices(len(asked), min(strategy.block_size, max(8, (1 << 24) // len(points)))):
+                pairs = strategy.pairs(asked.take(part), k)
+                pairs = pairs.take(pairs.distance > SAME_PLACE * self._on_sphere)
+                nearest.append(pairs.distance[np.diff(pairs.query, prepend=-1) > 0])
+        return self._reported(np.concatenate(nearest))
 
     def _strategy(self, queries: Points, k: int) -> plan.Strategy:
         """A stream's length is unknown, so the plan is made again whenever the stream outgrows it."""

@@ -65,7 +65,9 @@ class Neighbours:
         if queries.stop - queries.start == self.queries:
             return self
         entries = slice(self.starts[queries.start], self.starts[queries.stop])
-        columns = (column[entries] for column in (self.point, self.distance, self.count, self.before, self.tied))
+        columns = (
+            column[entries] for column in (self.point, self.distance, self.count, self.before, self.tied)
+        )
         return Neighbours(queries.stop - queries.start, self.query[entries] - queries.start, *columns)
 
     def distance_at(self, place: int) -> Array:
@@ -104,7 +106,10 @@ def ranked(pairs: Pairs, counts: Array, noise: Array, k: int) -> Neighbours:
         firsts = np.flatnonzero(opens)
         lengths = np.diff(firsts, append=len(query))
         first = np.repeat(firsts, lengths)
-        before, tied = passed[first] - earlier_queries, passed[first + np.repeat(lengths, lengths)] - passed[first]
+        before, tied = (
+            passed[first] - earlier_queries,
+            passed[first + np.repeat(lengths, lengths)] - passed[first],
+        )
         distance = distance[first]
         # A fixed order inside each tie makes sums round alike, whichever strategy found the rows.
         order = np.arange(len(query))

@@ -71,7 +71,12 @@ def _choose_scan(ruler: Ruler, queries: Points, expected: int, k: int) -> Strate
     points, sketch = ruler.points, Sketch.fit(ruler)
     origin, precision = _frame(sketch, points)
     pairs = expected * len(points)
-    if sketch.has_sparse_part or expected < 200 or pairs * _pair_cost(len(origin)) < WORTH_A_TRIAL or not len(origin):
+    if (
+        sketch.has_sparse_part
+        or expected < 200
+        or pairs * _pair_cost(len(origin)) < WORTH_A_TRIAL
+        or not len(origin)
+    ):
         return FlatScan.build(ruler, sketch, origin, precision)
     sample = points.take(spread_sample(len(points), min(6144, max(1024, (1 << 21) // len(origin)))))
     trial = queries.take(spread_sample(len(queries), TRIAL_QUERIES))
@@ -93,7 +98,9 @@ def _choose_scan(ruler: Ruler, queries: Points, expected: int, k: int) -> Strate
 
 
 def _squared_distances(asked: Array, rows: Array) -> Array:
-    return np.einsum("ij,ij->i", asked, asked)[:, None] - 2 * asked @ rows.T + np.einsum("ij,ij->i", rows, rows)
+    return (
+        np.einsum("ij,ij->i", asked, asked)[:, None] - 2 * asked @ rows.T + np.einsum("ij,ij->i", rows, rows)
+    )
 
 
 def _kth_estimates(sample: Ruler, trial: Points, rows: Array, asked: Array, k: int, total: int) -> Array:
@@ -111,7 +118,9 @@ def _kth_estimates(sample: Ruler, trial: Points, rows: Array, asked: Array, k: i
     return second * growth ** (np.log(place / 2) / np.log(4))
 
 
-def _best_projection(rows: Array, asked: Array, ceilings: Array, expected: int, points: Points) -> Projection | None:
+def _best_projection(
+    rows: Array, asked: Array, ceilings: Array, expected: int, points: Points
+) -> Projection | None:
     """The number of principal components that best trades a narrower product for more rows to measure."""
     width = rows.shape[1]
     full_cost = expected * len(points) * _pair_cost(width)
@@ -127,16 +136,22 @@ def _best_projection(rows: Array, asked: Array, ceilings: Array, expected: int, 
 
     def cost(kept: int) -> float:
         left, right = (
-            np.column_stack([turned[:, :kept], np.sqrt(np.einsum("ij,ij->i", turned[:, kept:], turned[:, kept:]))])
+            np.column_stack(
+                [turned[:, :kept], np.sqrt(np.einsum("ij,ij->i", turned[:, kept:], turned[:, kept:]))]
+            )
             for turned in (turned_asked, turned_rows)
         )
         passing = np.mean(_squared_distances(left, right) <= ((np.sqrt(ceilings) + blur) ** 2)[:, None])
         projecting = (1 / expected + 1 / len(points)) * width * (1 + 0.035 * kept) if kept < width else 0
         return float(_pair_cost(kept) + passing * _measure_cost(points) + projecting)
 
-    costs = {kept: cost(kept) for kept in (6, 14, 22, 30, 46, 62, 94, 126, 190, 254, 382) if kept < 0.75 * width}
+    costs = {
+        kept: cost(kept) for kept in (6, 14, 22, 30, 46, 62, 94, 126, 190, 254, 382) if kept < 0.75 * width
+    }
     best = min(costs, key=costs.__getitem__)
-    return Projection(centre, np.ascontiguousarray(axes[:, :best])) if costs[best] < 0.8 * cost(width) else None
+    return (
+        Projection(centre, np.ascontiguousarray(axes[:, :best])) if costs[best] < 0.8 * cost(width) else None
+    )
 
 
 def _visited_share(cells: Cells, rows: Array, asked: Array, ceilings: Array) -> float:

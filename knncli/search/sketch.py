@@ -111,7 +111,9 @@ class Sketch:
         parts = [points.numbers if self.bins is None else self.bins(points.numbers)]
         for terms, slots in zip(self._terms(points), self.dense_slots, strict=True):
             common = terms.keeping(slots[terms.columns] >= 0)
-            parts.append(replace(common, columns=slots[common.columns], width=slots.max(initial=-1) + 1).dense())
+            parts.append(
+                replace(common, columns=slots[common.columns], width=slots.max(initial=-1) + 1).dense()
+            )
         coordinates = np.hstack(parts) if len(parts) > 1 else parts[0]
         return coordinates if self.projection is None else self.projection(coordinates)
 

@@ -58,7 +58,9 @@ class Tile:
     sparse: Any  # a SciPy matrix, or None
 
     @staticmethod
-    def cut(rows: Array, coordinates: Array, sparse: Sparse | None, centre: Array, precision: Precision) -> "Tile":
+    def cut(
+        rows: Array, coordinates: Array, sparse: Sparse | None, centre: Array, precision: Precision
+    ) -> "Tile":
         rest = None if sparse is None else sparse.times(precision.scale).to_scipy()
         return Tile(rows, precision.operand(coordinates, centre, sparse), rest)
 
@@ -105,7 +107,9 @@ class Probe:
             if known is not shortlist.ceiling:
                 known = shortlist.ceiling
                 ceiling = np.minimum(known[self._queries], 1e36 / to_scores)
-                self._dense[-1] = self._norms - (ceiling * to_scores * (1 + self._precision.error) + UNDERFLOW)
+                self._dense[-1] = self._norms - (
+                    ceiling * to_scores * (1 + self._precision.error) + UNDERFLOW
+                )
             for part in self._parts(tile):
                 scores = self._scores(tile, part)
                 hits = (scores.ravel() <= 0).nonzero()[0]

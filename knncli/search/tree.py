@@ -91,11 +91,19 @@ class TreeSearch:
                 if not len(asking):
                     continue
                 farthest = distances[asking, -1].max() * (1 + 1e-12) + 1e-150
-                near, local = slab.tree.query(numbers[asking], count, p=self.power, distance_upper_bound=farthest)
+                near, local = slab.tree.query(
+                    numbers[asking], count, p=self.power, distance_upper_bound=farthest
+                )
                 near_rows = slab.rows.take(local, mode="clip")  # a short list is padded with infinity
                 if not at_home:
-                    near, near_rows = np.hstack([distances[asking], near]), np.hstack([rows[asking], near_rows])
+                    near, near_rows = (
+                        np.hstack([distances[asking], near]),
+                        np.hstack([rows[asking], near_rows]),
+                    )
                     best = np.argsort(near)[:, :count]
-                    near, near_rows = np.take_along_axis(near, best, 1), np.take_along_axis(near_rows, best, 1)
+                    near, near_rows = (
+                        np.take_along_axis(near, best, 1),
+                        np.take_along_axis(near_rows, best, 1),
+                    )
                 distances[asking], rows[asking] = near, near_rows
         return distances, rows

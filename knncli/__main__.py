@@ -1,0 +1,3 @@
+from knncli.cli.main import run
+
+run()

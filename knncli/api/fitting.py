@@ -1,0 +1,97 @@
+"""From predict's options to something that answers queries, with notes on what was chosen."""
+
+import shlex
+from dataclasses import dataclass
+
+import numpy as np
+
+from knncli.core.errors import DataError, UsageError
+from knncli.core.options import Options, flag
+from knncli.core.report import Reporter
+from knncli.core.wording import counted
+from knncli.decide.agghoo import HELD_OUT, Committee
+from knncli.decide.explaining import Yardstick
+from knncli.decide.intervals import Calibration, rows_needed
+from knncli.decide.predictor import Predictor
+from knncli.decide.selftune import Choice, self_tune
+from knncli.decide.settings import Setting, check_fits
+from knncli.decide.validation import Fitting
+from knncli.encode.dataset import Dataset, Training
+
+
+@dataclass(frozen=True)
+class Model:
+    answerer: Predictor | Committee
+    yardstick: Yardstick | None = None
+
+    @property
+    def predictors(self) -> list[Predictor]:
+        return self.answerer.members if isinstance(self.answerer, Committee) else [self.answerer]
+
+
+def check_options(options: Options, has_queries: bool) -> None:
+    options.check_single_setting()
+    sources = {"a file of queries": has_queries, "-q": options.query, "--fill": options.fill}
+    if len(given := [name for name, present in sources.items() if present]) != 1:
+        raise UsageError(f"give only one of {' and '.join(given)}" if given else "nothing to predict")
+    for name in ("k", "neighbours", "explain", "interval"):
+        if options.agghoo and getattr(options, name):
+            raise UsageError(
+                f"--agghoo combines ten predictors that each choose their k, so it cannot take {flag(name)}"
+            )
+
+
+def fit_model(training: Training, options: Options, reporter: Reporter) -> Model:
+    data = training.data
+    check_fits(data, options)
+    if options.proba and not data.class_count:
+        raise UsageError(
+            f"--proba is for classes, and {data.target.name} is a number. Try --interval or --task classify"
+        )
+    if options.interval and data.class_count:
+        raise UsageError(
+            f"--interval is for numbers, and {data.target.name} holds classes. Try --proba or --task regress"
+        )
+    if options.k is not None and options.k > len(data.rows):
+        raise DataError(
+            f"-k {options.k} is more than the {counted(len(data.rows), 'training row')} in {training.table.name}"
+        )
+    if options.agghoo:
+        committee = Committee.fit(data, options)
+        ks = ", ".join(str(member.setting.k) for member in committee.members)
+        reporter.note(f"agghoo: {len(committee.members)} splits holding out {HELD_OUT:.0%} chose k = {ks}")
+        return Model(committee)
+    fitting, setting = _setting(data, options, reporter)
+    calibration = Calibration.fit(fitting, setting, options.interval) if options.interval else None
+    if options.interval and calibration is None:
+        reporter.note(
+            f"too few rows for --interval {options.interval:g}: it needs {rows_needed(options.interval):,} to check on, "
+            f"and there are {len(fitting.checked):,}; lower and upper stay empty"
+        )
+    predictor = Predictor(
+        fitting.voters, setting, options.proba, calibration, data.values if options.explain else None
+    )
+    return Model(predictor, Yardstick.fit(fitting.ordered, fitting.space) if options.explain else None)
+
+
+def _setting(data: Dataset, options: Options, reporter: Reporter) -> tuple[Fitting, Setting]:
+    if options.k is not None:
+        setting = Setting.textbook(options.k, options)
+        return Fitting(data, setting.scale, setting.metric, options.balance, options.seed), setting
+    fitting, choice = self_tune(data, options)
+    setting = choice.setting if choice else Setting.textbook(1, options)
+    reporter.note(f"chose {shlex.join(setting.arguments())}{_expectation(choice, data, options)}")
+    return fitting, setting
+
+
+def _expectation(choice: Choice | None, data: Dataset, options: Options) -> str:
+    if choice is None:
+        return ""
+    figure = f"{'balanced ' * options.balance}accuracy {1 - choice.error:.3f}"
+    if not data.class_count:
+        mae, rmse = (
+            np.format_float_positional(value, 4, fractional=False, trim="-")
+            for value in (choice.error, choice.rmse)
+        )
+        figure = f"MAE {mae}, RMSE {rmse}"
+    return f"; expect {figure} (validated on {counted(choice.rows, 'row')})"

@@ -1,0 +1,101 @@
+"""What there is to say about predictions besides the predictions: doubts, ties and the score."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from knncli.api.fitting import Model
+from knncli.core.options import Options
+from knncli.core.ragged import Array
+from knncli.core.report import Reporter
+from knncli.core.wording import counted, listed
+from knncli.decide.marking import ClassMarks, NumberMarks
+from knncli.encode.dataset import Training
+from knncli.encode.queries import empty_targets
+from knncli.render.marks import class_report, number_report
+from knncli.render.predictions import Batch
+
+SPACING_SAMPLE = 64
+FAR = 2  # times the widest spacing in the sample
+NAMED = 5
+
+
+@dataclass
+class Mentions:
+    """A count of queries, and the first few by name."""
+
+    count: int = 0
+    first: list[str] = field(default_factory=list)
+
+    def add(self, numbers: Array, details: Array | None = None) -> None:
+        self.count += len(numbers)
+        for at, number in enumerate(numbers[: NAMED - len(self.first)]):
+            self.first.append(f"{number}" + ("" if details is None else f" ({details[at]:,} more)"))
+
+    def __str__(self) -> str:
+        more = f" and {self.count - len(self.first):,} more" * (self.count > len(self.first))
+        return f"{'query' if self.count == 1 else 'queries'} {', '.join(self.first)}{more}"
+
+
+class Remarks:
+    def __init__(self, training: Training, model: Model, options: Options, reporter: Reporter) -> None:
+        self._training, self._model, self._options, self._reporter = training, model, options, reporter
+        self._empty, self._far, self._tied = Mentions(), Mentions(), Mentions()
+        self._answered, self._bounded = 0, False
+        classes = training.data.class_count
+        self._marks = ClassMarks(classes) if classes else NumberMarks()
+        if model.yardstick is not None:
+            shares, features = model.yardstick.importance, training.data.features
+            order = np.argsort(-shares.round(9), kind="stable")
+            reporter.note(
+                f"what counts overall: {listed((f'{features[at].name} {shares[at]:.0%}' for at in order), 8)}"
+            )
+
+    @cached_property
+    def _usual_reach(self) -> float:
+        spacing = self._model.predictors[0].voters.index.spacing(SPACING_SAMPLE)
+        return float(spacing.max()) if len(spacing) else np.inf
+
+    def observe(self, batch: Batch, truth: Array | None) -> None:
+        numbers, answers, options = batch.numbers, batch.answers, self._options
+        if batch.offset + batch.rows.start == 0 and "prediction" in batch.table.names and not options.fill:
+            self._reporter.note(
+                "the queries have a column 'prediction'; beside it, the new one is 'prediction.2'"
+            )
+        if not options.fill:
+            self._empty.add(np.delete(numbers, batch.answered))
+        if answers is None:
+            return
+        numbers = numbers[batch.answered]
+        self._answered += len(numbers)
+        if self._reporter.listening and answers.nearest.any():
+            self._far.add(numbers[answers.nearest > FAR * self._usual_reach])
+        if answers.more_tied is not None and (options.neighbours or options.explain):
+            self._tied.add(numbers[answers.more_tied > 0], answers.more_tied[answers.more_tied > 0])
+        if truth is not None and isinstance(self._marks, ClassMarks):
+            self._marks.add(answers.prediction, truth)
+        elif truth is not None and isinstance(self._marks, NumberMarks):
+            self._marks.add(answers.prediction, truth, answers.half_width)
+            self._bounded = answers.half_width is not None
+
+    def report(self) -> None:
+        note, target = self._reporter.note, self._training.data.target
+        if self._options.fill:
+            left = int(empty_targets(self._training).sum()) - self._answered
+            note(
+                f"filled {counted(self._answered, 'cell')}"
+                + f"; {left:,} with nothing to compare stay empty" * (left > 0)
+            )
+        if self._empty.count:
+            note(f"no prediction for {self._empty}: no usable value to compare")
+        if self._far.count:
+            note(
+                f"{self._far}: much farther from the training rows than those are from each other; treat with care"
+            )
+        if self._tied.count:
+            note(f"more rows tie with the last neighbour listed, and share its vote: {self._tied}")
+        if self._marks.count and isinstance(self._marks, NumberMarks):
+            self._reporter.result(number_report(self._marks, self._bounded))
+        elif self._marks.count and isinstance(self._marks, ClassMarks):
+            self._reporter.result(class_report(self._marks, target))

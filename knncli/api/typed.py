@@ -1,0 +1,50 @@
+"""A row typed on the command line: `60`, `5.1,3.5,1.4` or `age=33,city=Lyon`."""
+
+import csv
+import re
+from collections.abc import Sequence
+
+from knncli.core.errors import UsageError
+from knncli.core.wording import counted, listed, quoted
+from knncli.read.table import Table
+
+
+def parse_query(text: str, table: Table, layouts: Sequence[Sequence[int]]) -> dict[int, str]:
+    """Each cell by its column's position in `table`.
+
+    Bare values fill the first of `layouts` that has as many columns; the first is the usual one.
+    """
+    name, equals, _ = text.partition("=")
+    lone = len(layouts[0]) == 1
+    could_be_name = re.fullmatch(r"\s*[^\W\d]\w*\s*" if lone else r"[^,\"]+", name)
+    if equals and (table.position(name.strip()) is not None or could_be_name):
+        return _named(text, table)
+    attempts = [_split(text, delimiter) for delimiter in dict.fromkeys([",", table.delimiter[0], ";"])]
+    if lone and (table.column(layouts[0][0]).numbers is None or table.decimal == ","):
+        return {layouts[0][0]: text}  # its commas are part of the text, or a decimal mark
+    for cells in sorted(attempts, key=lambda cells: (len(cells) == 1, cells is attempts[0])):
+        for layout in layouts:
+            if len(layout) == len(cells) and (len(cells) > 1 or len(attempts[0]) == 1):
+                return dict(zip(layout, cells, strict=True))
+    names = [table.names[position] for position in layouts[0]]
+    raise UsageError(
+        f"-q {quoted(text)} has {counted(len(attempts[0]), 'value')}, but rows are compared on {len(names)}: "
+        f"{listed(names, 12)}. Give each in that order, or name some, as in {quoted(names[0] + '=…')}"
+    )
+
+
+def _split(text: str, delimiter: str) -> list[str]:
+    return next(csv.reader([" ".join(text.splitlines())], delimiter=delimiter, skipinitialspace=True), [""])
+
+
+def _named(text: str, table: Table) -> dict[int, str]:
+    """A comma starts a new value only before `name=`, so values may hold commas."""
+    cells: dict[int, str] = {}
+    for name, value in re.findall(r'([^=]+)=(\s*"(?:[^"]|"")*"\s*|.*?)(?:,(?=[^,=]+=)|$)', text, re.DOTALL):
+        position = table.find(name.strip(), "-q")
+        if position in cells:
+            raise UsageError(f"-q names {quoted(table.names[position])} twice")
+        value = value.strip()
+        is_quoted = len(value) > 1 and value[0] == value[-1] == '"'
+        cells[position] = value[1:-1].replace('""', '"') if is_quoted else value
+    return cells

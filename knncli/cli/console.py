@@ -1,0 +1,103 @@
+"""Notes and progress, on standard error."""
+
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import click
+
+from knncli.core.report import Reporter
+from knncli.render.literal import harmless, one_line
+
+PATIENCE = 0.7  # seconds of silence before a progress bar appears
+
+
+def is_terminal(stream: Any) -> bool:
+    return stream is not None and stream.isatty()
+
+
+class ConsoleReporter(Reporter):
+    def __init__(self, quiet: bool, verbose: bool) -> None:
+        super().__init__()
+        self.listening, self._verbose = not quiet, verbose
+        self._on_terminal = is_terminal(sys.stderr) and not quiet
+        self._stage: tuple[str, float | None] | None = None
+        self._done = 0.0
+        self._bar: Any = None
+        self._timer: threading.Timer | None = None
+        self._lock = threading.RLock()
+
+    def note(self, text: str) -> None:
+        self._say(one_line(text), dim=not os.environ.get("NO_COLOR"))
+
+    def detail(self, text: str) -> None:
+        if self._verbose:
+            self.note(text)
+
+    def result(self, lines: list[str]) -> None:
+        self._say("\n".join(lines), dim=False)
+
+    def _say(self, text: str, dim: bool) -> None:
+        if self.listening:
+            with self.cleared(), suppress(OSError):  # a note that cannot be shown must not stop the data
+                click.echo(click.style(harmless(text), dim=True) if dim else harmless(text), err=True)
+
+    @contextmanager
+    def stage(self, label: str, total: float | None = None) -> Iterator[None]:
+        outer = self._stage, self._done
+        with self.cleared():
+            self._stage, self._done = (label, total), 0.0
+        try:
+            yield
+        finally:
+            with self.cleared():
+                self._stage, self._done = outer
+
+    def advance(self, amount: float) -> None:
+        with self._lock:
+            self._done += amount
+            if self._bar is not None:
+                self._bar.update(self._bar.task_ids[0], completed=self._done)
+
+    @contextmanager
+    def cleared(self) -> Iterator[None]:
+        """Take the bar off the screen while something else is written there."""
+        with self._lock:
+            if self._timer is not None:
+                self._timer.cancel()
+            if self._bar is not None:
+                self._bar.stop()
+            self._bar = self._timer = None
+            yield
+            if self._on_terminal and self._stage is not None:
+                self._timer = threading.Timer(PATIENCE, self._show)
+                self._timer.daemon = True
+                self._timer.start()
+
+    def close(self) -> None:
+        with self.cleared():
+            self._stage, self._on_terminal = None, False
+
+    def _show(self) -> None:
+        from rich import progress
+        from rich.console import Console
+
+        with self._lock:
+            if self._timer is not threading.current_thread() or self._stage is None:
+                return
+            label, total = self._stage
+            self._bar = progress.Progress(
+                progress.TextColumn("{task.description}", markup=False),
+                progress.BarColumn(),
+                progress.TaskProgressColumn(),
+                progress.TimeElapsedColumn(),
+                console=Console(stderr=True),
+                transient=True,
+                redirect_stdout=False,
+                redirect_stderr=False,
+            )
+            self._bar.add_task(one_line(label), total=total, completed=self._done)
+            self._bar.start()

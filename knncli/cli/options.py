@@ -1,0 +1,142 @@
+"""The options that commands share, each defined once, and help that shows them in groups."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+from click.shell_completion import CompletionItem
+
+from knncli.core import options as allowed
+
+COMMON = "Common options"
+_GROUP_ORDER = (
+    COMMON,
+    "Answers",
+    "Ratings",
+    "Splits",
+    "Columns",
+    "Distance and vote",
+    "Output",
+    "Reading",
+    "Running",
+)
+Decorator = Callable[[Any], Any]
+FILE = click.Path(allow_dash=True, readable=False)  # the reader explains what it cannot open
+
+
+class GroupedOption(click.Option):
+    def __init__(self, *arguments: Any, group: str, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        self.group = group
+
+
+class GroupedCommand(click.Command):
+    def format_options(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        groups: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(context):
+            if record := parameter.get_help_record(context):
+                groups.setdefault(getattr(parameter, "group", "Running"), []).append(record)
+        for title in sorted(groups, key=[*_GROUP_ORDER, *groups].index):
+            with formatter.section(title):
+                formatter.write_dl(groups[title], col_max=24)
+
+
+def option(group: str, names: str, metavar: str | None, explanation: str, **settings: Any) -> Decorator:
+    """Without a `metavar`, a flag."""
+    kind: dict[str, Any] = {"metavar": metavar} if metavar else {"is_flag": True}
+    return click.option(*names.split(), cls=GroupedOption, group=group, help=explanation, **kind, **settings)
+
+
+def choice(group: str, name: str, values: tuple[str, ...], explanation: str) -> Decorator:
+    """`Options` checks the value, since tune-k takes lists of them."""
+
+    def complete(context: click.Context, parameter: click.Parameter, typed: str) -> list[CompletionItem]:
+        head, comma, last = typed.rpartition(",")
+        return [
+            CompletionItem(head + comma + value.rstrip("P")) for value in values if value.startswith(last)
+        ]
+
+    return option(group, name, "NAME", f"{explanation}: {', '.join(values)}.", shell_complete=complete)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def decorate(function: Any) -> Any:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def _weights_by_name(
+    context: click.Context, parameter: click.Parameter, given: tuple[str, ...]
+) -> dict[str, float]:
+    try:
+        return {name: float(weight) for name, weight in (entry.rsplit("=", 1) for entry in given)}
+    except ValueError:
+        raise click.BadParameter("it takes NAME=W, such as age=2") from None
+
+
+def _columns(name: str, explanation: str) -> Decorator:
+    return option("Columns", name, "COLUMNS", explanation, multiple=True)
+
+
+target = option(COMMON, "-t --target", "COLUMN", "The column to predict. Default: the last.")
+query = option(COMMON, "-q --query", "VALUES", "A row typed in: 5.1,3.5 or age=33,city=Lyon.", multiple=True)
+keep = option(
+    "Output",
+    "--keep",
+    "COLUMNS",
+    "The input columns to show; '' for none.",
+    multiple=True,
+    callback=lambda context, parameter, given: given or None,
+)
+cluster = option("Running", "--cluster", "ADDRESS", "Share the work through this Dask scheduler.")
+seed = option("Running", "--seed", "N", "Seed for splits and learning. Default: 0.", type=int, default=0)
+columns = together(
+    _columns("--features", "Compare only these: headers or positions, with commas."),
+    _columns("--ignore", "Do not compare these."),
+    _columns("--categorical", "Treat these as categories."),
+    _columns("--numeric", "Treat these as numbers."),
+    _columns("--text", "Treat these as free text."),
+)
+distance = together(
+    choice("Distance and vote", "--metric", allowed.METRICS, "The distance"),
+    choice("Distance and vote", "--scale", allowed.SCALES, "How numbers are scaled"),
+    option(
+        "Distance and vote",
+        "--column-weight",
+        "NAME=W",
+        "Multiply a column's differences by W. Repeatable.",
+        multiple=True,
+        callback=_weights_by_name,
+    ),
+)
+vote = together(
+    choice("Distance and vote", "--task", allowed.TASKS, "Inferred from the target unless given"),
+    choice("Distance and vote", "--weights", allowed.WEIGHTS, "Each neighbour's say"),
+    option("Distance and vote", "--balance", None, "Give each class the same total say."),
+)
+output = together(
+    option(COMMON, "-o --output", "FILE", "Write here; the extension sets the format.", type=FILE),
+    option(
+        "Output",
+        "--format",
+        "NAME",
+        f"{', '.join(allowed.FORMATS)}. Default: table on a terminal, csv in a pipe.",
+        type=click.Choice(allowed.FORMATS, case_sensitive=False),
+    ),
+    option("Output", "--quiet", None, "Show no notes, scores or progress."),
+    option("Output", "--verbose", None, "Also show how each column was read."),
+)
+reading = together(
+    option("Reading", "--delimiter", "TEXT", "The separator, if the file leaves it in doubt."),
+    option("Reading", "--decimal", "MARK", "The decimal mark: . or ,"),
+    option("Reading", "--encoding", "NAME", "Such as cp1252 or utf-16. Default: utf-8.", default="utf-8"),
+    option("Reading", "--header/--no-header", None, "Whether the first row names the columns.", default=None),
+    option("Reading", "--skip-rows", "N", "Skip N lines above the table.", type=int, default=0),
+    option("Reading", "--na", "TEXT", "Also read this as a gap. Repeatable.", multiple=True),
+    option("Reading", "--sheet", "NAME", "The workbook's sheet, by name or position."),
+    option("Reading", "--date-format", "FORMAT", "Such as %d/%m/%Y."),
+)
+jobs = option("Running", "--jobs", "N", "Cores to use. Default: all.", type=int)

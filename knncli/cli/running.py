@@ -1,0 +1,103 @@
+"""What every command does around its own work: gather the options, report, and write the result."""
+
+import io
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import IO, TYPE_CHECKING, Any
+
+from knncli.cli.console import ConsoleReporter, is_terminal
+from knncli.cli.destination import format_of, opened, refuse_to_replace
+from knncli.core.errors import UsageError
+from knncli.core.options import Options
+from knncli.core.threads import limited_to
+from knncli.render.literal import harmless
+
+if TYPE_CHECKING:
+    from knncli.render.grid import View
+    from knncli.render.sheet import Sheet
+
+ROWS_ON_A_SCREEN, ROWS_IN_A_TABLE = 40, 1000
+
+
+@dataclass(frozen=True)
+class Run:
+    options: Options
+    reporter: ConsoleReporter
+    format: str
+    stream: IO[bytes]
+    most_rows: int
+
+    @property
+    def nests(self) -> bool:
+        return self.format in ("json", "jsonl")
+
+    def write(self, sheets: Iterable["Sheet"]) -> None:
+        from knncli.render.delimited import delimited
+        from knncli.render.records import json_array, json_lines
+
+        if self.format == "table":
+            from knncli.render.grid import tables
+
+            self.show(lambda view: tables(sheets, view))
+        elif self.nests:
+            self.write_text((json_array if self.format == "json" else json_lines)(sheets))
+        else:
+            self.write_text(delimited(sheets, "\t" if self.format == "tsv" else ","))
+
+    def show(self, draw: Callable[["View"], Iterable[Any]]) -> None:
+        """Print what `draw` makes for a screen of this size."""
+        from rich.console import Console
+
+        from knncli.render.grid import View
+
+        terminal = is_terminal(self.stream)
+        width = shutil.get_terminal_size().columns if terminal else 80
+        console = Console(
+            file=io.StringIO(),
+            width=width,
+            force_terminal=terminal,
+            markup=False,
+            emoji=False,
+            highlight=False,
+        )
+        for drawing in draw(View(width, self.most_rows)):
+            with console.capture() as captured:
+                console.print(drawing, crop=False)
+            self._send(captured.get())
+
+    def write_text(self, pieces: Iterable[str]) -> None:
+        for piece in pieces:
+            self._send(harmless(piece) if is_terminal(self.stream) else piece)
+
+    def _send(self, text: str) -> None:
+        if is_terminal(self.stream):
+            with self.reporter.cleared():
+                self._flush(text)
+        else:
+            self._flush(text)
+
+    def _flush(self, text: str) -> None:
+        rest = memoryview(text.encode(errors="replace"))
+        while rest:  # an unbuffered stream may take only a part
+            rest = rest[self.stream.write(rest) :]
+        self.stream.flush()
+
+
+@contextmanager
+def running(given: dict[str, Any], inputs: list[str | None]) -> Iterator[Run]:
+    """`given` holds a command's options by name; `inputs` are the files that -o must not replace."""
+    path, chosen, quiet, verbose = (given.pop(name) for name in ("output", "format", "quiet", "verbose"))
+    options = Options(**given)
+    if inputs.count("-") > 1:
+        raise UsageError("only one input can be standard input")
+    refuse_to_replace(path, inputs)
+    by_extension = format_of(path or "")
+    with (
+        opened(path) as stream,
+        closing(ConsoleReporter(quiet, verbose)) as reporter,
+        limited_to(options.jobs),
+    ):
+        form = chosen or ("table" if is_terminal(stream) else by_extension)
+        yield Run(options, reporter, form, stream, ROWS_IN_A_TABLE if chosen else ROWS_ON_A_SCREEN)

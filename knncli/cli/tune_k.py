@@ -1,0 +1,119 @@
+"""knn tune-k"""
+
+import os
+import shlex
+from dataclasses import fields
+from typing import Any
+
+import click
+
+from knncli.cli import options as shared
+from knncli.cli.destination import opened, refuse_to_replace
+from knncli.cli.options import COMMON, FILE, GroupedCommand, choice, option
+from knncli.cli.running import running
+from knncli.core.errors import UsageError, import_extra
+from knncli.core.options import CLASS_SCORES, MOST_GRID_POINTS, NUMBER_SCORES, SCHEMES, Options, flag
+
+# What predict needs in order to read the file and weigh its columns as this run did.
+_CARRIED_OVER = (
+    "task features ignore categorical numeric text column_weight balance delimiter decimal encoding "
+)
+_CARRIED_OVER += "header skip_rows na sheet date_format seed"
+
+
+def _grid(context: click.Context, parameter: click.Parameter, given: str | None) -> list[int] | None:
+    if given is None:
+        return None
+    ks: list[int] = []
+    for piece in given.split(","):
+        try:
+            first, *rest = map(int, piece.split(":"))
+            span = range(first, (rest or [first])[0] + 1, *rest[1:])
+        except (ValueError, TypeError):
+            span = range(0)
+        if not span or span.step < 0:
+            raise click.BadParameter("it takes a list such as 7,9,11, or a rising range such as 1:49:2")
+        ks += span[: MOST_GRID_POINTS + 1 - len(ks)]
+    return ks
+
+
+@click.command("tune-k", cls=GroupedCommand, short_help="Choose k by cross-validation.")
+@click.argument("data", type=FILE)
+@shared.target
+@option(COMMON, "-k grid", "GRID", "7,9,11 or 1:49:2. Default: a range that fits the table.", callback=_grid)
+@option(COMMON, "--best", None, "Print the best k alone.")
+@choice(COMMON, "--score", CLASS_SCORES + NUMBER_SCORES, "Default accuracy or mae")
+@option(COMMON, "--plot", "FILE", "Save score against k as .png or .svg.", type=FILE)
+@choice("Splits", "--cv", SCHEMES, "Default stratified for classes, else kfold")
+@option("Splits", "--folds", "N", "Default: 10.", type=int)
+@option("Splits", "--repeats", "N", "Draw the splits N times. Default: 1; for shuffle, 10.", type=int)
+@option("Splits", "--test-size", "SHARE", "Held out by shuffle and holdout. Default: 0.25.", type=float)
+@option("Splits", "--group-column", "COLUMN", "Keep rows that share its value on one side.")
+@option("Splits", "--time-column", "COLUMN", "Train only on rows that are earlier in it.")
+@shared.columns
+@shared.distance
+@shared.vote
+@shared.output
+@shared.reading
+@shared.seed
+@shared.jobs
+@shared.cluster
+def tune_k(data: str, best: bool, plot: str | None, **given: Any) -> None:
+    """Choose k by cross-validation on DATA.
+
+    \b
+    Examples:
+      knn tune-k sample_data/penguins.csv -t species
+      knn tune-k sample_data/iris.csv -k 1:49:2 --cv loo --best
+      knn tune-k sample_data/iris.csv --metric euclidean,manhattan
+
+    --metric, --weights and --scale take comma lists here, and every combination is scored.
+    """
+    kind = os.path.splitext(plot or "")[1].lower()[1:]
+    if plot is not None:
+        if kind not in ("png", "svg"):
+            raise UsageError("--plot writes a .png or an .svg file")
+        import_extra("matplotlib", "plot", "--plot")
+        refuse_to_replace(plot, [data])
+    with running(given, [data]) as run:
+        from knncli.api.tuning import tuning
+        from knncli.render.scoreboard import sheet_of, summary
+
+        result = tuning(data, run.options, run.reporter, with_confusion=run.format == "table" and not best)
+        chosen = result.settings[result.best]
+        words = ["-t", result.target, *chosen.arguments(), *_carried_over(run.options)]
+        words += [word for name in result.set_aside for word in ("--ignore", name)]
+        command = shlex.join(
+            ["knn", "predict", os.path.join(".", data) if data[:1] == "-" != data else data, *words]
+        )
+        if run.format == "table" and not best:
+            from knncli.render.tuning_screen import screen
+
+            run.show(lambda view: screen(result, command, view))
+        else:
+            run.reporter.result([*summary(result), f"To use it: {command}"])
+            run.write_text([f"{chosen.k}\n"]) if best else run.write([sheet_of(result, nested=run.nests)])
+        if plot is not None:
+            from knncli.render.plot import picture
+
+            with opened(plot) as file:
+                file.write(picture(result, kind))
+
+
+def _carried_over(options: Options) -> list[str]:
+    words, usual = [], Options()
+    for name in (field.name for field in fields(options) if field.name in _CARRIED_OVER.split()):
+        value = getattr(options, name)
+        if value == getattr(usual, name):
+            continue
+        if isinstance(value, bool):
+            words.append(flag(name) if value else "--no-header")
+            continue
+        if isinstance(value, dict):
+            value = tuple(f"{column}={weight!r}" for column, weight in value.items())
+        words += [
+            word
+            for item in (value if isinstance(value, tuple) else [value])
+            for word in (flag(name), str(item))
+        ]
+    return words

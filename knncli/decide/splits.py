@@ -1,0 +1,62 @@
+"""Ways to split rows into training and test, drawn as scikit-learn draws them for the same seed."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from knncli.core.ragged import Array
+
+Split = tuple[Array, Array]  # positions to train on, and positions to test
+
+
+def _by_fold(fold_of: Array, folds: int) -> Iterator[Split]:
+    return ((np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(folds))
+
+
+def _dealt(count: int, folds: int, random: np.random.RandomState) -> Array:
+    """The fold of each of `count` things. The first folds take the remainder."""
+    fold_of = np.empty(count, np.intp)
+    sizes = count // folds + (np.arange(folds) < count % folds)
+    fold_of[random.permutation(count)] = np.repeat(np.arange(folds), sizes)
+    return fold_of
+
+
+def grouped(groups: Array, folds: int, repeats: int, seed: int) -> Iterator[Split]:
+    """`groups` numbers each row's group from 0, in sorted order. Plain k-fold has a group per row."""
+    random = np.random.RandomState(seed)
+    for _ in range(repeats):
+        yield from _by_fold(_dealt(int(groups.max()) + 1, folds, random)[groups], folds)
+
+
+def stratified(labels: Array, folds: int, repeats: int, seed: int) -> Iterator[Split]:
+    """With classes in order of first appearance, rows are dealt round the folds; each class is then shuffled."""
+    random = np.random.RandomState(seed)
+    _, first, class_of = np.unique(labels, return_index=True, return_inverse=True)
+    order = np.argsort(first[class_of], kind="stable")
+    ends = np.cumsum(np.bincount(class_of)[np.argsort(first)])[:-1]
+    for _ in range(repeats):
+        hands = np.split(np.arange(len(labels)) % folds, ends)
+        fold_of = np.empty(len(labels), np.intp)
+        fold_of[order] = np.concatenate([random.permutation(np.sort(hand)) for hand in hands])
+        yield from _by_fold(fold_of, folds)
+
+
+def held_out(count: int, share: float) -> int:
+    return math.ceil(share * count)
+
+
+def shuffled(count: int, repeats: int, share: float, seed: int) -> Iterator[Split]:
+    random = np.random.RandomState(seed)
+    for _ in range(repeats):
+        test, train = np.split(random.permutation(count), [held_out(count, share)])
+        yield train, test
+
+
+def by_time(times: Array, folds: int) -> Iterator[Split]:
+    """Growing windows of the past. A row from the same moment as a test row is not past."""
+    order, size = np.argsort(times, kind="stable"), len(times) // (folds + 1)
+    for start in range(len(times) - folds * size, len(times), size):
+        past = np.searchsorted(times[order], times[order[start]])
+        if past:
+            yield order[:past], order[start : start + size]

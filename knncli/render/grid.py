@@ -1,0 +1,118 @@
+"""Sheets as rich tables that fit the terminal."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from rich import box
+from rich.cells import cell_len
+from rich.console import RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from knncli.core.wording import counted
+from knncli.read.number_forms import form_of
+from knncli.read.texts import Texts
+from knncli.render.literal import one_line
+from knncli.render.sheet import Echo, Field, Sheet, expanded
+
+GAP = 2
+WIDEST_ECHO = 22
+
+
+@dataclass(frozen=True)
+class View:
+    width: int
+    most_rows: int
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    cells: list[str]
+    optional: bool = False  # may be left out to fit
+    style: str = ""
+
+    @property
+    def numeric(self) -> bool:
+        return all(form_of(cell) is not None for cell in self.cells if cell)
+
+    @property
+    def width(self) -> int:
+        widest = max(map(cell_len, [self.name, *self.cells]))
+        return min(widest, WIDEST_ECHO) if self.optional else widest
+
+
+def readable(values: Sequence[float] | np.ndarray, digits: int = 4) -> list[str]:
+    """Numbers with one count of decimals, enough for `digits` of a typical one."""
+    numbers = np.asarray(values, float)
+    sizes = np.abs(numbers[np.isfinite(numbers) & (numbers != 0)])
+    whole = int(np.floor(np.log10(np.median(sizes)))) + 1 if len(sizes) else 1
+    form = f".{min(max(digits - whole, 0), max(4, 3 - whole))}f" if -6 < whole < 15 else ".4g"
+    if (sizes % 1 == 0).all() and whole < 15:
+        form = ".0f"
+    return ["" if value != value else format(value, form) for value in numbers.tolist()]
+
+
+def columns_of(sheet: Sheet, rows: slice) -> list[Column]:
+    columns, names = [], iter(sheet.names)
+    for part in sheet.parts:
+        if isinstance(part, Echo) and part.positions:
+            cells, codes = part.take(np.arange(*rows.indices(len(part)))).distinct_rows()
+            columns += [Column(next(names), list(map(one_line, of[codes])), optional=True) for of in cells.T]
+        elif isinstance(part, Field):
+            values = part.values
+            if isinstance(values, Texts):
+                shown = list(map(one_line, expanded(values.codes[rows], values.levels)))
+            else:
+                shown = readable(values[rows], 7 if part.name in ("prediction", "lower", "upper") else 4)
+            style = "bold" if part.name == "prediction" else ""
+            columns.append(Column(next(names), shown, part.name.startswith("p_"), style))
+    return columns
+
+
+def grid(columns: Sequence[Column], width: int, marked: Collection[int] = ()) -> Table:
+    """The columns that fit in `width`, with a caption that counts the rest."""
+    columns = [replace(column, name=one_line(column.name)) for column in columns]
+    room = width + GAP - sum(column.width + GAP for column in columns if not column.optional)
+    shown = []
+    for column in columns:
+        room -= (column.width + GAP) * column.optional
+        if room >= 0 or not column.optional:
+            shown.append(column)
+    widths = [column.width for column in shown]
+    spare = width + GAP - sum(widths) - GAP * len(shown)
+    for at, column in enumerate(shown):
+        extra = max(0, min(spare, max(map(cell_len, [column.name, *column.cells])) - widths[at]))
+        widths[at], spare = widths[at] + extra, spare - extra
+    while spare < 0 and max(widths) > 6:
+        widths[widths.index(max(widths))] -= 1
+        spare += 1
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    if hidden := len(columns) - len(shown):
+        table.caption = Text(f"{counted(hidden, 'more column')} not shown; --keep picks columns", "dim")
+        table.caption_justify = "left"
+    for column, size in zip(shown, widths, strict=True):
+        side = "right" if column.numeric else "left"
+        table.add_column(Text(column.name), justify=side, style=column.style, max_width=size, no_wrap=True)  # type: ignore[arg-type]
+    for at, cells in enumerate(zip(*(column.cells for column in shown), strict=True)):
+        table.add_row(*map(Text, cells), style="bold green" if at in marked else None)
+    return table
+
+
+def tables(sheets: Iterable[Sheet], view: View) -> Iterator[RenderableType]:
+    """Each sheet as it comes, until one is too long. The rest are only counted."""
+    hidden = 0
+    for number, sheet in enumerate(sheets):
+        shown = 0 if hidden else min(len(sheet), view.most_rows)
+        if shown or number == 0:
+            yield grid(columns_of(sheet, slice(shown)), view.width)
+        hidden += len(sheet) - shown
+    if hidden:
+        yield more_rows(hidden)
+
+
+def more_rows(count: int, noun: str = "more row", plural: str = "") -> Text:
+    return Text(
+        f"… and {counted(count, noun, plural)}. To get them all, pipe the output or use -o FILE.csv", "dim"
+    )

@@ -1,0 +1,42 @@
+"""Data moves one way: each folder imports only those before it."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+import knncli
+
+LAYERS = ["core", "read", "encode", "search", "decide", "render", "api", "cli"]
+PACKAGE = Path(knncli.__file__).parent
+
+
+def nodes(layer):
+    files = sorted((PACKAGE / layer).rglob("*.py"))
+    assert files
+    return [node for file in files for node in ast.walk(ast.parse(file.read_text("utf-8")))]
+
+
+def imports(layer):
+    found = {node.module for node in nodes(layer) if isinstance(node, ast.ImportFrom)}
+    return found | {
+        alias.name for node in nodes(layer) if isinstance(node, ast.Import) for alias in node.names
+    }
+
+
+def test_every_folder_is_a_layer():
+    assert {file.parent.name for file in PACKAGE.glob("*/__init__.py")} == set(LAYERS)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_point_backwards(layer):
+    allowed = {"core", "search"} if layer == "search" else set(LAYERS[: LAYERS.index(layer) + 1])
+    assert {name.split(".")[1] for name in imports(layer) if name.startswith("knncli.")} <= allowed
+    assert not {name.split(".")[0] for name in imports(layer)} & {"sklearn", "faiss", "implicit"}
+
+
+@pytest.mark.parametrize("layer", LAYERS[:-1])
+def test_only_the_command_line_prints_or_exits(layer):
+    calls = {ast.unparse(node.func) for node in nodes(layer) if isinstance(node, ast.Call)}
+    assert not calls & {"print", "exit", "sys.exit", "os._exit"}
+    assert "click" not in imports(layer)

@@ -1,0 +1,155 @@
+"""knn as a real process, between other programs."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from subprocess import PIPE
+
+import pytest
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs Unix pipes and terminals")
+KNN = [sys.executable, "-m", "knncli"]
+TRAIN = "x,label\n1.5,low\n2.5,low\n8.5,high\n9.5,high\n"
+
+
+@pytest.fixture
+def start(save):
+    started = []
+
+    def begin(*more):
+        command = [*KNN, "predict", save(TRAIN), "-k", "1", *more]
+        started.append(subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, bufsize=0))
+        watchdog = threading.Timer(60, started[-1].kill)  # a hang fails the test, and does not stall the rest
+        watchdog.daemon = True
+        watchdog.start()
+        return started[-1]
+
+    yield begin
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+def test_an_endless_input_ends_quietly_when_the_reader_leaves(start):
+    process = start("--quiet")
+
+    def feed():
+        with suppress(OSError):
+            while True:
+                process.stdin.write(b"9\n" * 5000)
+
+    threading.Thread(target=feed, daemon=True).start()
+    assert [process.stdout.readline() for _ in range(2)][1] == b"9,high,1\n"
+    process.stdout.close()
+    assert (process.wait(), process.stderr.read()) == (0, b"")
+
+
+def test_each_row_is_answered_before_the_next_is_sent(start):
+    process = start()
+    process.stdin.write(b"x\n")
+    process.stdin.write(b"2\n")
+    assert process.stdout.readline() + process.stdout.readline() == b"x,prediction,confidence\n2,low,1\n"
+    process.stdin.write(b"9\n")
+    assert process.stdout.readline() == b"9,high,1\n"
+
+
+@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_an_interrupted_run_leaves_the_earlier_output(start, save, tmp_path, number, code):
+    earlier = save("earlier\n", "out.csv")
+    process = start("-o", earlier)
+    process.stdin.write(b"x\n2\n")
+    process.stderr.readline()
+    process.send_signal(number)
+    assert process.wait() == code
+    assert b"Traceback" not in process.stderr.read()
+    assert (earlier.read_text(), sorted(os.listdir(tmp_path))) == ("earlier\n", ["out.csv", "table.csv"])
+
+
+def test_a_failed_run_leaves_the_earlier_output(knn, save):
+    earlier = save("earlier\n", "out.csv")
+    run = knn("predict", save(TRAIN), "-k", 1, "-o", earlier, stdin="x,z\n" + "1,2\n" * 50_000 + "1,2,3\n")
+    assert (run.code, earlier.read_text()) == (1, "earlier\n")
+    assert "line 50002" in run.err
+
+
+def test_output_through_a_link_keeps_the_link_and_the_mode(knn, save, tmp_path):
+    real = save("earlier\n", "real.csv")
+    real.chmod(0o600)
+    (tmp_path / "link.csv").symlink_to(real)
+    knn("predict", save(TRAIN), "-q", 2, "-k", 1, "-o", tmp_path / "link.csv")
+    assert ("2,low" in real.read_text(), real.stat().st_mode & 0o777) == (True, 0o600)
+
+
+def test_output_to_a_named_pipe_and_to_dev_stdout(start, save, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    start("-q", "2", "-o", tmp_path / "pipe")
+    assert (tmp_path / "pipe").read_text() == "x,prediction,confidence\n2,low,1\n"
+    log = save("first\n", "log")
+    with log.open("a") as file:
+        subprocess.run(
+            [*KNN, "predict", save(TRAIN), "-q", "2", "-k", "1", "-o", "/dev/stdout"], stdout=file, check=True
+        )
+    assert log.read_text() == "first\nx,prediction,confidence\n2,low,1\n"
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_full_disk_is_a_clear_error(knn, save):
+    run = knn("predict", save(TRAIN), "-q", 2, "-k", 1, "-o", "/dev/full", "--quiet")
+    assert (run.code, run.err) == (1, "knn: error: cannot write /dev/full: No space left on device\n")
+
+
+def on_terminal(arguments, **environment):
+    import pty
+
+    ours, theirs = pty.openpty()
+    env = {"PATH": os.environ["PATH"], "TERM": "xterm", "COLUMNS": "80", "PYTHONUTF8": "1", **environment}
+    process = subprocess.Popen([*KNN, *arguments], stdin=theirs, stdout=theirs, stderr=theirs, env=env)
+    os.close(theirs)
+    screen = b""
+    with suppress(OSError):
+        while chunk := os.read(ours, 1 << 16):
+            screen += chunk
+    os.close(ours)
+    return process.wait(), screen.decode()
+
+
+@pytest.mark.parametrize("more", [[], ["--format", "csv"]])
+def test_a_terminal_shows_users_text_literally(save, more):
+    train = save("x,[bold]y\x1b]0;t\x07\n1.5,[red]a:smile:\x1b[2J\n9.5,b\n3.5,b\n")
+    code, screen = on_terminal(["predict", train, "-q", "1", "-k", "1", *more], NO_COLOR="1")
+    assert code == 0
+    assert r"[red]a:smile:\x1b[2J" in screen
+    assert not any(escape in screen for escape in ("\x1b[2J", "\x1b]0", "\x1b[32", ";32m"))
+    assert more or "distance" in screen
+
+
+def test_a_terminal_is_not_waited_on_for_queries(save):
+    code, screen = on_terminal(["predict", save(TRAIN)])
+    assert (code, "nothing to predict" in screen) == (2, True)
+
+
+def test_a_wide_long_result_fits_the_screen(knn, save):
+    rows = [",".join(f"{(row * 7 + at) % 13}.5" for at in range(80)) for row in range(1200)]
+    table = save("\n".join([",".join(f"column_{at}" for at in range(80)), *rows]))
+    lines = knn("predict", table, table, "-k", 1, "--format", "table").out.splitlines()
+    assert max(map(len, lines)) <= 80
+    assert ("prediction" in lines[0], "200 more rows" in lines[-1]) == (True, True)
+
+
+@pytest.mark.parametrize(
+    "arguments", ["--help", "--version", "predict --help", "recommend --help", "tune-k --help", ""]
+)
+def test_help_and_completion_load_no_numerical_library(arguments):
+    completing = (
+        {}
+        if arguments
+        else {"_KNN_COMPLETE": "bash_complete", "COMP_WORDS": "knn predict --metric ma", "COMP_CWORD": "3"}
+    )
+    command = [sys.executable, "-X", "importtime", *KNN[1:], *arguments.split()]
+    run = subprocess.run(command, capture_output=True, text=True, env=os.environ | completing, check=True)
+    assert ("knn" if arguments else "manhattan") in run.stdout
+    assert "click" in run.stderr
+    assert not any(name in run.stderr for name in ("numpy", "pandas"))
