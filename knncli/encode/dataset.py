@@ -12,6 +12,7 @@ from knncli.core.report import Reporter
 from knncli.core.wording import counted, listed, quoted
 from knncli.encode.features import Feature, Reading, Values, take, without_any_value
 from knncli.encode.globe import coordinate_readings
+from knncli.encode.kinds import CONSTANT
 from knncli.encode.selection import column_weights, describe, select_features
 from knncli.encode.target import Target, known, read_target
 from knncli.read.table import Table
@@ -60,21 +61,7 @@ def read_training(
             f"the target {quoted(target.name)} is empty in every row of {table.name}. Name another with -t"
         )
     readings, left_out = select_features(table, options, {position, *reserved}, grams=True)
-    what = (
-        "regression"
-        if target.classes is None
-        else f"classification, {counted(len(target.classes), 'class', 'classes')}"
-    )
-    numbered = (
-        options.task is None
-        and target.classes is not None
-        and len(target.classes) > 2
-        and target.classes[0].isdigit()
-    )
-    reporter.note(
-        f"target {target.name}{' (the last column)' * (options.target is None)}: {what}"
-        f"{' (--task regress for a number)' * numbered}, {counted(int(usable.sum()), 'row')}"
-    )
+    reporter.note(_task_note(target, int(usable.sum()), options))
     if not usable.all():
         named = f" ({listed(map(quoted, sorted(strays)), 3)} is not a number)" if strays else ""
         fate = "to fill" if options.fill else "left out"
@@ -95,14 +82,22 @@ def read_training(
         answers,
         np.flatnonzero(usable),
     )
-    return Training(table, data, [at for at, kind in left_out.items() if kind == "constant"], valueless)
+    return Training(table, data, [at for at, kind in left_out.items() if kind == CONSTANT], valueless)
+
+
+def _task_note(target: Target, rows: int, options: Options) -> str:
+    name = target.name if options.target is not None else f"{target.name} (the last column)"
+    task = "regression"
+    if target.classes is not None:
+        task = f"classification, {counted(len(target.classes), 'class', 'classes')}"
+        if options.task is None and len(target.classes) > 2 and target.classes[0].isdigit():
+            task += " (--task regress for a number)"
+    return f"target {name}: {task}, {counted(rows, 'row')}"
 
 
 def _fate_of_gaps(readings: list[Reading], options: Options) -> str:
     if options.metric in ("gower", "haversine"):
         return "not compared"
-    numeric = {reading.feature.is_numeric for reading in readings if reading.gap_count}
-    return "; ".join(
-        ["numbers filled from the training rows"] * (True in numeric)
-        + ["empty is a category"] * (False in numeric)
-    )
+    gapped = {reading.feature.is_numeric for reading in readings if reading.gap_count}
+    fates = {True: "numbers filled from the training rows", False: "empty is a category"}
+    return "; ".join(fate for is_numeric, fate in fates.items() if is_numeric in gapped)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from knncli.encode.terms import Splitter, Vocabulary
 from knncli.read.dates import may_be_dates, read_dates
 from knncli.read.numbers import Numbers, Style, may_be_numbers, read_numbers
 from knncli.read.table import Table
+from knncli.read.texts import is_marker
 
 Values = Array | Sparse  # numbers with NaN for gaps, level codes, or term counts
 MOST_GRAM_CHARACTERS = 1_500_000  # runs of characters make a search ten times dearer than words do
@@ -59,49 +60,11 @@ def read_feature(
     table: Table, position: int, forced: str | None, *, wanted: bool, grams: bool
 ) -> Reading | str:
     """The column's reading, or the kind for which it is left out. A `wanted` column is no identifier."""
-    name = table.names[position]
-    if not wanted and kinds.named_as_identifier(name):
+    if not wanted and kinds.surely_identifier(table.names[position]):
         return kinds.IDENTIFIER
     if forced in (None, kinds.NUMBER) and (numeric := _numeric(table, position, forced is not None)):
-        kind, numbers = numeric
-        values = numbers.values
-        low, high = (np.fmin.reduce(values), np.fmax.reduce(values))
-        if not low < high:
-            return kinds.CONSTANT
-        unnamed = position == 0 and position in table.unnamed
-        if (
-            not wanted
-            and kind == kinds.NUMBER
-            and kinds.is_row_counter(values, float(low), float(high), unnamed)
-        ):
-            return kinds.IDENTIFIER
-        return _numeric_reading(table, position, Feature(name, position, kind, numbers.style), numbers)
-    texts, markers = table.text(position), table.text_gap_markers
-    filled = np.array(
-        [len(cell) > 12 or cell.strip().casefold() not in markers for cell in texts.levels], bool
-    )
-    if not filled.any():
-        return kinds.CONSTANT
-    kind, separator = forced or "", None
-    if forced is None:
-        kind, separator = kinds.kind_of_text(name, texts.levels[filled], int(texts.counts()[filled].sum()))
-    if kind == kinds.IDENTIFIER:
-        if not wanted:
-            return kind
-        kind = kinds.TEXT if any(" " in cell for cell in texts.levels) else kinds.CATEGORY
-    if len(texts.levels) == 1:
-        return kinds.CONSTANT
-    if kind == kinds.CATEGORY:
-        levels, codes = Levels.fit(texts, markers)
-        gaps = None if levels.gap_code is None else codes == levels.gap_code
-        return (
-            Reading(Feature(name, position, kind, levels=levels), codes, gaps)
-            if len(levels) > 1
-            else kinds.CONSTANT
-        )
-    grams = grams and kind == kinds.TEXT and sum(map(len, texts.levels)) <= MOST_GRAM_CHARACTERS
-    vocabulary, counts = Vocabulary.fit(texts, Splitter(separator, grams), markers)
-    return Reading(Feature(name, position, kind, vocabulary=vocabulary), counts, counts.lengths == 0)
+        return _numeric_feature(table, position, *numeric, wanted=wanted)
+    return _text_feature(table, position, forced, wanted=wanted, grams=grams)
 
 
 def _numeric(table: Table, position: int, forced: bool) -> tuple[str, Numbers] | None:
@@ -116,14 +79,62 @@ def _numeric(table: Table, position: int, forced: bool) -> tuple[str, Numbers] |
     return None
 
 
-def _numeric_reading(table: Table, position: int, feature: Feature, numbers: Numbers) -> Reading:
-    values, gaps = numbers.values, None
-    if values.dtype.kind == "f" and not (values.max(initial=0) <= LARGEST_NUMBER >= -values.min(initial=0)):
-        gaps = np.isnan(values)
-        if (huge := np.abs(values) > LARGEST_NUMBER).any():
-            place = table.place(int(huge.argmax()), position)
-            raise DataError(f"{place}: {values[huge][0]:g} is beyond the limit of ±{LARGEST_NUMBER:g}")
-    return Reading(feature, values, gaps, Counter(numbers.strays))
+def _numeric_feature(
+    table: Table, position: int, kind: str, numbers: Numbers, *, wanted: bool
+) -> Reading | str:
+    name, values = table.names[position], numbers.values
+    low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+    if not low < high:
+        return kinds.CONSTANT
+    is_index = position == 0 and position in table.unnamed
+    if (
+        not wanted
+        and kind == kinds.NUMBER
+        and kinds.is_row_counter(name, values, low, high, is_index=is_index)
+    ):
+        return kinds.IDENTIFIER
+    style = replace(numbers.style, fractions=low >= -1 and high <= 1 and not numbers.style.unit)
+    return _numeric_reading(table, position, Feature(name, position, kind, style), numbers, max(high, -low))
+
+
+def _text_feature(
+    table: Table, position: int, kind: str | None, *, wanted: bool, grams: bool
+) -> Reading | str:
+    name, texts, markers = table.names[position], table.text(position), table.text_gap_markers
+    filled = np.array([not is_marker(cell, markers) for cell in texts.levels], bool)
+    if not filled.any():
+        return kinds.CONSTANT
+    separator = None
+    if kind is None:
+        kind, separator = kinds.kind_of_text(name, texts.levels[filled], int(texts.counts()[filled].sum()))
+    if kind == kinds.IDENTIFIER:
+        if not wanted:
+            return kind
+        kind = kinds.TEXT if any(" " in cell for cell in texts.levels) else kinds.CATEGORY
+    if len(texts.levels) == 1:
+        return kinds.CONSTANT
+    if kind == kinds.CATEGORY:
+        levels, codes = Levels.fit(texts, markers)
+        if len(levels) == 1:
+            return kinds.CONSTANT
+        gaps = None if levels.gap_code is None else codes == levels.gap_code
+        return Reading(Feature(name, position, kind, levels=levels), codes, gaps)
+    grams = grams and kind == kinds.TEXT and sum(map(len, texts.levels)) <= MOST_GRAM_CHARACTERS
+    vocabulary, counts = Vocabulary.fit(texts, Splitter(separator, grams), markers)
+    return Reading(Feature(name, position, kind, vocabulary=vocabulary), counts, counts.lengths == 0)
+
+
+def _numeric_reading(
+    table: Table, position: int, feature: Feature, numbers: Numbers, largest: float
+) -> Reading:
+    values = numbers.values
+    if largest > LARGEST_NUMBER:
+        row = int(np.argmax(np.abs(values) > LARGEST_NUMBER))
+        raise DataError(
+            f"{table.place(row, position)}: {values[row]:g} is beyond the limit of ±{LARGEST_NUMBER:g}"
+        )
+    gaps = np.isnan(values)
+    return Reading(feature, values, gaps if gaps.any() else None, Counter(numbers.strays))
 
 
 def read_query(feature: Feature, table: Table, position: int) -> Reading:
@@ -138,7 +149,10 @@ def read_query(feature: Feature, table: Table, position: int) -> Reading:
         counts = feature.vocabulary.counts(table.text(position))
         return Reading(feature, counts, counts.lengths == 0)
     read = read_dates if feature.kind == kinds.DATE else read_numbers
-    return _numeric_reading(table, position, feature, read(table, position, feature.style))
+    numbers = read(table, position, feature.style)
+    return _numeric_reading(
+        table, position, feature, numbers, np.fmax.reduce(np.abs(numbers.values), initial=0)
+    )
 
 
 def absent(feature: Feature, rows: int) -> Reading:

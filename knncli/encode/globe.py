@@ -6,7 +6,6 @@ import numpy as np
 
 from knncli.core.errors import DataError, UsageError
 from knncli.core.ragged import Array
-from knncli.core.wording import quoted
 from knncli.encode import kinds
 from knncli.encode.features import Feature, Reading
 from knncli.read.table import Table
@@ -34,8 +33,7 @@ def coordinate_readings(table: Table, readings: Sequence[Reading]) -> tuple[list
         assert isinstance(reading.values, np.ndarray)
         if (outside := np.abs(reading.values) > limit).any():
             row = int(outside.argmax())
-            raise DataError(
-                f"{table.place(row)}: {reading.values[row]:g} in {quoted(reading.feature.name)} is no {axis} in degrees"
-            )
+            place = table.place(row, reading.feature.position)
+            raise DataError(f"{place}: {reading.values[row]:g} is no {axis} in degrees")
         lacking |= np.isnan(reading.values)
     return sorted(pair, key=lambda reading: reading.feature.position), lacking

@@ -29,11 +29,7 @@ class Levels:
         """The levels, and each row's code."""
         keys = _keys(texts, gap_markers)
         distinct = set(keys) - {""}
-        boolean = 0 < len(distinct) <= 8 and {_TRUTH.get(key.lower()) for key in distinct} == {
-            "true",
-            "false",
-        }
-        boolean = boolean and (len(distinct) == 2 or all(len(key) > 1 for key in distinct))
+        boolean = _are_truth_values(distinct)
         if boolean:
             keys = [_TRUTH_IN_QUERIES[key.lower()] for key in keys]
         ordered = np.array(sorted(set(keys)), object)
@@ -64,9 +60,18 @@ class Levels:
         if self.boolean:
             keys[:] = [_TRUTH_IN_QUERIES.get(key.lower(), key) for key in keys]
         code_of = self._index.get_indexer(keys).astype(np.int32)
+        new = np.flatnonzero(code_of < 0)  # a full stop makes no new level
+        code_of[new] = self._index.get_indexer([key.removesuffix(".") or key for key in keys[new]])
         code_of[(keys == "") & (code_of < 0)] = gap
         return code_of[texts.codes]
 
 
+def _are_truth_values(keys: set[str]) -> bool:
+    """Beside other values, T, F, Y and N are more likely codes of their own."""
+    if len(keys) > len(_TRUTH) or {_TRUTH.get(key.lower()) for key in keys} != {"true", "false"}:
+        return False
+    return len(keys) == 2 or all(len(key) > 1 for key in keys)
+
+
 def _keys(texts: Texts, gap_markers: frozenset[str]) -> list[str]:
-    return ["" if key in gap_markers else key for key in map(match_key, texts.levels)]
+    return ["" if key.casefold() in gap_markers else key for key in map(match_key, texts.levels)]

@@ -16,21 +16,9 @@ def select_features(
     table: Table, options: Options, reserved: Collection[int], *, grams: bool, may_be_empty: bool = False
 ) -> tuple[list[Reading], dict[int, str]]:
     """The readings, and why each other column was left out. `reserved` columns have another role."""
-    forced: dict[int, str] = {}
-    for kind, names, option in (
-        (kinds.CATEGORY, options.categorical, "--categorical"),
-        (kinds.NUMBER, options.numeric, "--numeric"),
-        (kinds.TEXT, options.text, "--text"),
-    ):
-        for position in table.find_all(names, option):
-            if forced.setdefault(position, kind) != kind:
-                raise UsageError(
-                    f"{quoted(table.names[position])} cannot be both {forced[position]} and {kind}"
-                )
-    chosen, ignored = (
-        set(table.find_all(options.features, "--features")),
-        table.find_all(options.ignore, "--ignore"),
-    )
+    forced = _forced_kinds(table, options)
+    chosen = set(table.find_all(options.features, "--features"))
+    ignored = table.find_all(options.ignore, "--ignore")
     weights = column_weights(table, options)
     skipped = {*reserved, *ignored, *(position for position, weight in weights.items() if weight == 0)}
     positions = [at for at in range(len(table.names)) if at not in skipped and (not chosen or at in chosen)]
@@ -41,7 +29,7 @@ def select_features(
     found = {at: read(at, at in chosen or at in forced or at in weights) for at in positions}
     if not may_be_empty and not any(isinstance(reading, Reading) for reading in found.values()):
         # With nothing beside it, a counter or a column of distinct names is the feature.
-        found |= {at: read(at, True) for at in positions if not kinds.named_as_identifier(table.names[at])}
+        found |= {at: read(at, True) for at in positions if not kinds.surely_identifier(table.names[at])}
     readings = [reading for reading in found.values() if isinstance(reading, Reading)]
     left_out = {position: kind for position, kind in found.items() if isinstance(kind, str)}
     if not readings and not may_be_empty:
@@ -49,6 +37,20 @@ def select_features(
         reasons = f" ({_reasons(table, left_out)})" if left_out else ""
         raise DataError(f"{table.name} has no column to compare rows on{reasons}. {hint}")
     return readings, left_out
+
+
+def _forced_kinds(table: Table, options: Options) -> dict[int, str]:
+    forced: dict[int, str] = {}
+    for kind, names, option in (
+        (kinds.CATEGORY, options.categorical, "--categorical"),
+        (kinds.NUMBER, options.numeric, "--numeric"),
+        (kinds.TEXT, options.text, "--text"),
+    ):
+        for position in table.find_all(names, option):
+            if forced.setdefault(position, kind) != kind:
+                name = quoted(table.names[position])
+                raise UsageError(f"{name} cannot be both {forced[position]} and {kind}")
+    return forced
 
 
 def column_weights(table: Table, options: Options) -> dict[int, float]:
@@ -66,36 +68,41 @@ def describe(
     table: Table, readings: Sequence[Reading], left_out: Mapping[int, str], reporter: Reporter, gaps: str
 ) -> None:
     """`gaps` says what becomes of them."""
-    tally = Counter(reading.feature.kind for reading in readings)
-    parts = [
-        counted(count, kind, "categories" if kind == kinds.CATEGORY else "") for kind, count in tally.items()
-    ]
-    if len(readings) <= 4:
-        parts = [f"{reading.feature.name} ({reading.feature.kind})" for reading in readings]
-    reporter.note(
-        f"comparing {', '.join(parts)}" + (f"; left out {_reasons(table, left_out)}" if left_out else "")
-    )
-    gapped = sorted(
-        (reading for reading in readings if reading.gap_count), key=lambda reading: -reading.gap_count
-    )
-    if gapped:
-        reporter.note(f"gaps in {listed((f'{r.feature.name} ({r.gap_count:,})' for r in gapped), 4)}: {gaps}")
+    unused = f"; left out {_reasons(table, left_out)}" if left_out else ""
+    reporter.note(f"comparing {_summary(readings)}{unused}")
+    if gapped := [reading for reading in readings if reading.gap_count]:
+        gapped.sort(key=lambda reading: -reading.gap_count)
+        counts = (f"{reading.feature.name} ({reading.gap_count:,})" for reading in gapped)
+        reporter.note(f"gaps in {listed(counts, 4)}: {gaps}")
     for reading in readings:
         feature = reading.feature
         if reading.oddities:
-            strays = listed(map(quoted, sorted(reading.oddities)), 3)
-            reporter.note(
-                f"{feature.name}: {strays} is not a {feature.kind}; {counted(reading.oddities.total(), 'cell')} read as gaps"
+            strays, cells = (
+                listed(map(quoted, sorted(reading.oddities)), 3),
+                counted(reading.oddities.total(), "cell"),
             )
-        size = (
-            feature.levels.keys if feature.levels else feature.vocabulary.terms if feature.vocabulary else ()
-        )
-        facts = [
-            feature.kind,
-            f"{len(size):,} values" * bool(len(size)),
-            feature.style.unit,
-            counted(reading.gap_count, "gap"),
-        ]
-        reporter.detail(f"column {feature.position + 1}, {feature.name}: {', '.join(filter(None, facts))}")
+            reporter.note(f"{feature.name}: {strays} is not a {feature.kind}; {cells} left as gaps")
+        reporter.detail(f"column {feature.position + 1}, {feature.name}: {_facts(reading)}")
     for position, kind in left_out.items():
         reporter.detail(f"column {position + 1}, {table.names[position]}: {kind}, left out")
+
+
+def _summary(readings: Sequence[Reading]) -> str:
+    if len(readings) <= 4:
+        return ", ".join(f"{reading.feature.name} ({reading.feature.kind})" for reading in readings)
+    tally, plurals = Counter(reading.feature.kind for reading in readings), {kinds.CATEGORY: "categories"}
+    return ", ".join(counted(count, kind, plurals.get(kind, "")) for kind, count in tally.items())
+
+
+def _facts(reading: Reading) -> str:
+    feature = reading.feature
+    facts = [feature.kind]
+    if feature.levels is not None:
+        facts.append(counted(len(feature.levels), "value"))
+    if feature.vocabulary is not None:
+        facts.append(counted(len(feature.vocabulary.terms), "term"))
+    if feature.style.unit:
+        facts.append(f"in {feature.style.unit}")
+    if feature.style.day_first is not None:
+        facts.append("day first" if feature.style.day_first else "month first")
+    return ", ".join([*facts, counted(reading.gap_count, "gap")])

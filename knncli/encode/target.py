@@ -1,48 +1,25 @@
 """The column to predict: classes or numbers."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from knncli.core.errors import DataError
-from knncli.core.points import GAP, UNSEEN
+from knncli.core.points import GAP
 from knncli.core.ragged import Array
 from knncli.core.wording import quoted
 from knncli.encode.features import LARGEST_NUMBER
+from knncli.encode.kinds import AMOUNT_WORDS
 from knncli.encode.levels import Levels
 from knncli.read.number_forms import form_of
-from knncli.read.numbers import Style, may_be_numbers, read_numbers
+from knncli.read.numbers import Numbers, Style, may_be_numbers, read_numbers
 from knncli.read.table import Table
 from knncli.read.texts import NUMBER_GAP_MARKERS, name_words
 
-_CLASS_WORDS = {
-    "class",
-    "label",
-    "category",
-    "type",
-    "digit",
-    "species",
-    "cluster",
-    "group",
-    "code",
-    "zip",
-    "id",
-}
-_AMOUNT_WORDS = {
-    "age",
-    "price",
-    "cost",
-    "amount",
-    "count",
-    "cnt",
-    "weight",
-    "height",
-    "income",
-    "salary",
-    "sales",
-}
-_AMOUNT_WORDS |= {"years", "rent", "revenue", "brightness", "intensity", "temperature", "quantity", "charges"}
+_CLASS_WORDS = {"class", "label", "category", "type", "digit", "species", "cluster", "group"}
+_CLASS_WORDS |= {"code", "zip", "id"}
 
 
 @dataclass(frozen=True)
@@ -72,24 +49,14 @@ def read_target(table: Table, position: int, task: str | None) -> tuple[Target, 
     name, markers = table.names[position], table.text_gap_markers
     if task == "regress" or may_be_numbers(table, position):
         numbers = read_numbers(table, position)
-        values = numbers.values.astype(float)
-        present = values[values == values]
+        present = numbers.values[known(numbers.values.astype(float))]
         if task == "regress" and not numbers.convincing:
-            stray = quoted(next(iter(numbers.strays)))
+            stray = quoted(min(numbers.strays))
             raise DataError(f"--task regress needs numbers, but {quoted(name)} in {table.name} holds {stray}")
-        if task == "regress" or (
-            task is None and numbers.convincing and not _are_codes(table, position, present)
-        ):
-            if np.abs(present).max(initial=0) > LARGEST_NUMBER:
-                raise DataError(f"{quoted(name)} in {table.name} holds a number beyond ±{LARGEST_NUMBER:g}")
-            spread = np.ptp(present) if len(present) else 0
-            offset = int(np.log10(max(1, np.abs(present).min() / spread))) if spread else 0
-            return (
-                Target(name, position, style=numbers.style, digits=min(15, 10 + offset)),
-                values,
-                Counter(numbers.strays),
-            )
-        if not numbers.strays and len(np.unique(present)) > 1:
+        measures = task is None and numbers.convincing and not _are_codes(table, position, present)
+        if task == "regress" or measures:
+            return _number_target(table, position, numbers, present)
+        if not numbers.strays and len(present) and present.min() < present.max():
             markers |= NUMBER_GAP_MARKERS - {"none"}
     levels, codes = Levels.fit(table.text(position), markers)
     real = np.flatnonzero(levels.keys != "")
@@ -103,6 +70,19 @@ def read_target(table: Table, position: int, task: str | None) -> tuple[Target, 
     )
 
 
+def _number_target(
+    table: Table, position: int, numbers: Numbers, present: Array
+) -> tuple[Target, Array, Counter[str]]:
+    name = table.names[position]
+    low, high = (float(present.min()), float(present.max())) if len(present) else (0.0, 0.0)
+    if max(high, -low) > LARGEST_NUMBER:
+        raise DataError(f"{quoted(name)} in {table.name} holds a number beyond ±{LARGEST_NUMBER:g}")
+    # Values far from zero share their first digits, so more must be shown.
+    shared_digits = int(np.log10(max(1, max(low, -high) / (high - low)))) if high > low else 0
+    target = Target(name, position, style=numbers.style, digits=min(15, 10 + shared_digits))
+    return target, numbers.values.astype(float), Counter(numbers.strays)
+
+
 def sorting_order(names: Array) -> Array:
     """By value if all are numbers, else by name: the order in which scikit-learn numbers classes."""
     try:
@@ -113,23 +93,25 @@ def sorting_order(names: Array) -> Array:
 
 def _are_codes(table: Table, position: int, values: Array) -> bool:
     """Whether whole numbers name classes rather than measure something."""
-    if not len(values) or (values % 1 != 0).any():
+    if not len(values) or (values.dtype.kind == "f" and (values != np.floor(values)).any()):
         return False
-    distinct, said = np.unique(values), set(name_words(table.names[position]))
-    if set(distinct[:4].tolist()) <= {-1, 0, 1} and len(distinct) <= 3:
-        return True
-    if table.column(position).numbers is None or table.column(position).numbers.dtype.kind != "i":  # type: ignore[union-attr]
+    distinct, counts = np.unique(values, return_counts=True)
+    if not table.column(position).holds_integers:
         cells = [cell.strip() for cell in table.text(position).levels if form_of(cell)]
-        if any(len(cell) > 1 and cell[0] == "0" and cell.isdigit() for cell in cells):
+        if any(re.fullmatch(r"0\d+", cell) for cell in cells):
             return True  # 007
-        if any(not cell.lstrip("+-").replace(".", "").replace(",", "").isdigit() for cell in cells):
+        if not all(re.fullmatch(r"[-+]?[\d.,]+(?:[eE][-+]?\d+)?", cell) for cell in cells):
             return False  # $5, or 5 min
-    rows_each = len(values) / len(distinct)
-    if said & _AMOUNT_WORDS and not said & _CLASS_WORDS:
-        return False
+    if distinct[0] >= -1 and distinct[-1] <= 1:
+        return True
+    said, rows_each = set(name_words(table.names[position])), len(values) / len(distinct)
     if said & _CLASS_WORDS:
         return rows_each > 1
-    digits = distinct[0] >= 0 and distinct[-1] <= 10
-    return bool(
-        (digits and rows_each >= 2) or (len(distinct) <= 2 < rows_each) or (len(distinct) <= 10 <= rows_each)
-    )
+    if said & AMOUNT_WORDS:
+        return False
+    digits = distinct[0] >= 0 and distinct[-1] <= 10 and rows_each >= 2
+    few = len(distinct) <= 2 < rows_each or len(distinct) <= 10 <= rows_each
+    # Classes are numbered without a break and tend to be of one size. Counts and ages tail off.
+    unbroken = distinct[0] in (0, 1) and distinct[-1] - distinct[0] + 1 == len(distinct)
+    even = rows_each >= 5 and counts.max() <= 1.25 * counts.min()
+    return bool(digits or few or (unbroken and even))

@@ -12,12 +12,13 @@ import pandas as pd
 
 from knncli.core.ragged import Array, ranges, starts_of
 from knncli.core.sparse import Sparse
-from knncli.read.texts import Texts, match_key
+from knncli.read.texts import Texts, is_marker, match_key
 
 _END = "\0"  # no cell holds it, so a whole column can be cut up as one string
 GRAM_SIZES = (2, 3, 4)
 _UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese have no spaces, so each character is a word
 _ASCII_BREAKS = {code: " " for code in range(1, 128) if not chr(code).isalnum()} | {ord("'"): None}
+_OTHER_BREAKS = r"[\u2000-\u206f\u3000-\u303f«»¡¿·]"
 
 
 def folded(text: str) -> str:
@@ -30,11 +31,8 @@ def folded(text: str) -> str:
 def words(text: str) -> list[str]:
     plain = folded(text).translate(_ASCII_BREAKS)
     if not plain.isascii():
-        plain = re.sub(
-            rf"([{_UNSPACED}])",
-            r" \1 ",
-            re.sub("[\u2000-\u206f\u3000-\u303f«»¡¿·]", " ", plain.replace("’", "")),
-        )
+        plain = re.sub(_OTHER_BREAKS, " ", plain.replace("’", ""))
+        plain = re.sub(rf"([{_UNSPACED}])", r" \1 ", plain)
     return plain.split()
 
 
@@ -50,9 +48,8 @@ class Splitter:
         else:
             whole = f" {_END} ".join(cells)
             pieces = folded(whole).split() if self.grams else words(whole)
-        lengths = np.fromiter(map(_END.__eq__, pieces), bool, len(pieces))
-        found = Texts.of(np.array(pieces, object)[~lengths])
-        return np.cumsum(lengths)[~lengths], found
+        is_end = np.fromiter(map(_END.__eq__, pieces), bool, len(pieces))
+        return np.cumsum(is_end)[~is_end], Texts.of(np.array(pieces, object)[~is_end])
 
     def terms(self, piece: str) -> list[str]:
         if self.grams:
@@ -93,9 +90,7 @@ class Vocabulary:
 
 
 def _occurrences(texts: Texts, splitter: Splitter, gap_markers: frozenset[str]) -> tuple[Array, Texts, Array]:
-    cells = [
-        "" if len(cell) < 12 and cell.strip().casefold() in gap_markers else cell for cell in texts.levels
-    ]
+    cells = ["" if is_marker(cell, gap_markers) else cell for cell in texts.levels]
     cell, pieces = splitter.pieces(cells)
     if splitter == Splitter():
         return cell, pieces, pieces.levels

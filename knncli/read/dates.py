@@ -10,99 +10,134 @@ from knncli.core.errors import DataError, UsageError
 from knncli.core.ragged import Array, spread_sample
 from knncli.core.wording import quoted
 from knncli.read import date_forms
-from knncli.read.numbers import Numbers, Style, is_gap
+from knncli.read.numbers import Numbers, Style, is_gap, strays_among
 from knncli.read.table import Table
-from knncli.read.texts import by_shape, name_words
+from knncli.read.texts import by_shape, characters, name_words, whole_numbers
 
-_DIGITS = str.maketrans("012345678", "999999999")
-_START_OF_1900 = -25567 * 86_400  # where strptime puts a bare time of day
+SECONDS_A_DAY = 86_400
 
 
 def may_be_dates(table: Table, position: int) -> bool:
-    column = table.column(position)
+    """A quick look, to spare other columns a full reading."""
+    column, given = table.column(position), table.options.date_format
     if column.texts is None:
         assert column.numbers is not None
-        known = column.numbers[:1000][column.numbers[:1000] == column.numbers[:1000]]
-        compact = len(known) and known.min() >= 10000101 and known.max() <= 29991231
-        return bool(compact and (table.options.date_format or "date" in name_words(table.names[position])))
-    sample = column.texts.levels[spread_sample(len(column.texts.levels), 12)]
-    sample = np.array([cell.strip() for cell in sample if not is_gap(table, cell)], object)
-    if table.options.date_format and np.isfinite(_seconds(sample, table.options.date_format)).any():
+        if not given and "date" not in name_words(table.names[position]):
+            return False
+        # Digits alone, like 20240131.
+        return bool(np.fmin.reduce(column.numbers) >= 10000101 and np.fmax.reduce(column.numbers) <= 29991231)
+    levels = column.texts.levels[spread_sample(len(column.texts.levels), 24)]
+    sample = np.array([cell.strip() for cell in levels if not is_gap(table, cell)], object)
+    if given and np.isfinite(_by_format(sample, given)).any():
         return True
-    return 2 * sum(map(date_forms.looks_like_date, sample)) >= max(len(sample), 1)
+    return any(map(date_forms.looks_like_date, sample))
 
 
 def read_dates(table: Table, position: int, trained: Style | None = None) -> Numbers:
     texts, given = table.text(position), table.options.date_format
     cells = np.array([cell.strip() for cell in texts.levels], object)
-    seconds = _seconds(cells, given) if given else np.full(len(cells), np.nan)
-    rest = np.flatnonzero(np.isnan(seconds))
     readings = np.full((2, len(cells)), np.nan)  # month first, day first
-    for _, group in by_shape(cells[rest], _DIGITS):
+    if given:
+        readings[:] = _by_format(cells, given)
+    rest = np.flatnonzero(np.isnan(readings[0]))
+    for _, group in by_shape(cells[rest], leading_zeros=False):
         readings[:, rest[group]] = _both_ways(cells[rest[group]])
-    day_first = trained.day_first if trained else None
+    if table.options.na:
+        readings[:, [is_gap(table, cell) for cell in cells]] = np.nan
     differing = np.flatnonzero((readings[0] != readings[1]) & ~np.isnan(readings).all(axis=0))
-    if len(differing):
-        month_failures, day_failures = np.isnan(readings[:, differing]).sum(axis=1)
-        if month_failures != day_failures:
-            day_first = bool(day_failures < month_failures)
-        elif given and "%d" in given and "%m" in given and not given.startswith("%Y"):
-            day_first = given.index("%d") < given.index("%m")
-        elif day_first is None and "." in cells[differing[0]][:3]:
-            day_first = True  # nobody writes month.day.year
-        elif day_first is None:
-            raise _either_order(
-                table, position, int(np.argmax(texts.codes == differing[0])), cells[differing[0]]
-            )
-    seconds[rest] = readings[int(bool(day_first)), rest]
-    counts = texts.counts()
-    strays = {
-        cells[at]: int(counts[at]) for at in np.flatnonzero(np.isnan(seconds)) if not is_gap(table, cells[at])
-    }
-    seconds[[cell in table.options.na for cell in cells] if table.options.na else []] = np.nan
-    return Numbers(seconds[texts.codes], strays, Style(day_first=day_first))
+    day_first = _day_first(table, position, cells[differing], readings[:, differing], trained)
+    seconds = readings[int(bool(day_first))]
+    dates = Numbers(seconds[texts.codes], strays_among(table, texts, seconds), Style(day_first=day_first))
+    if day_first is None and len(differing) and (trained or dates.convincing):
+        row = int(np.argmax(texts.codes == differing[0]))
+        raise _either_order(table.place(row, position), cells[differing[0]])
+    return dates
 
 
-def _either_order(table: Table, position: int, row: int, cell: str) -> DataError:
-    found = re.fullmatch(date_forms.NUMERIC, cell)
+def _day_first(
+    table: Table, position: int, cells: Array, readings: Array, trained: Style | None
+) -> bool | None:
+    """The order of day and month, from the cells whose two readings differ. None if nothing shows it."""
+    month_failures, day_failures = np.isnan(readings).sum(axis=1)
+    if month_failures != day_failures:
+        # A stream keeps to the order that it first showed.
+        return table.day_first.setdefault(position, bool(day_failures < month_failures))
+    if position in table.day_first:
+        return table.day_first[position]
+    first_field = re.search("%[dmYy]", table.options.date_format or "")
+    if first_field and first_field[0] in ("%d", "%m"):
+        return first_field[0] == "%d"
+    if len(cells) and all("." in cell[:3] for cell in cells):
+        return True  # nobody writes month.day.year
+    return trained.day_first if trained else None
+
+
+def _either_order(place: str, cell: str) -> DataError:
+    found = date_forms.fields_of(cell, date_forms.EITHER_ORDER)
     assert found is not None
-    formats = (date_forms.numeric_format(found, day_first) for day_first in (True, False))
+    day_first, month_first = (date_forms.numeric_format(found, order) for order in (True, False))
     return DataError(
-        f"{table.place(row, position)}: {quoted(cell)} could be day-first or month-first. "
-        "Say which with --date-format '{}' or '{}'".format(*formats)
+        f"{place}: {quoted(cell)} could be day-first or month-first. "
+        f"Say which with --date-format '{day_first}' or '{month_first}'"
     )
 
 
 def _both_ways(cells: Array) -> Array:
     """Cells of one shape, read with the month first and with the day first."""
-    example = cells[0]
-    if re.fullmatch(r"\d{8}(\.0)?", example):
-        return _seconds(np.array([cell[:8] for cell in cells], object), "%Y%m%d")
-    if not date_forms.looks_like_date(example):
+    found = date_forms.date_fields(cells[0]) or date_forms.fields_of(cells[0], date_forms.COMPACT)
+    if found is None:
         return np.full(len(cells), np.nan)
-    found, clock = re.fullmatch(date_forms.NUMERIC, example), re.fullmatch(date_forms.TIME_OF_DAY, example)
-    if found and len(found["first"]) == 4:
-        iso = (
-            found["mark"] == "-"
-            and found["colon"] != "."
-            and not (found["half"] or "t" in example[11:].lower())
-        )
-        return _seconds(cells, "ISO8601" if iso else date_forms.numeric_format(found, False))
-    if found:
-        seconds = np.array(
-            [_seconds(cells, date_forms.numeric_format(found, first)) for first in (False, True)]
-        )
-        # 18.00.00 has the shape of a date too, and is a time if it cannot be one.
-        if not clock or np.isfinite(seconds[1]).mean() > 0.9:
-            return seconds
-    return (
-        _seconds(cells, date_forms.clock_format(clock)) - _START_OF_1900
-        if clock
-        else _seconds(cells, "mixed")
+    text = characters(cells)
+    seconds = _seconds(text, found)
+    if found.re.pattern != date_forms.EITHER_ORDER:
+        return seconds
+    swapped = _seconds(text, found, day="month", month="day")
+    clock = date_forms.fields_of(cells[0], date_forms.TIME_OF_DAY)
+    if clock and np.isfinite(swapped).mean() <= 0.9:
+        return _seconds(
+            text, clock
+        )  # 18.00.00 has the shape of a date too, and is a time if it cannot be one
+    return np.array([seconds, swapped])
+
+
+def _seconds(text: Array, found: re.Match[str], day: str = "day", month: str = "month") -> Array:
+    """Rows of characters with their fields where `found` has them. NaN for a date that does not exist."""
+    present = {name: value for name, value in found.groupdict().items() if value}
+
+    def number(name: str, default: int = 0) -> Array:
+        if name not in present:
+            return np.full(len(text), float(default))
+        return whole_numbers(text[:, slice(*found.span(name))])
+
+    hour, minute, second = number("hour"), number("minute"), number("second")
+    valid = (minute < 60) & (second <= 60)
+    if "half" in present:
+        hour = hour % 12 + 12 * ("p" in present["half"].lower())
+    seconds = 3600 * hour + 60 * minute + second + number("fraction") / 10 ** len(present.get("fraction", ""))
+    if "year" not in present:
+        return np.where(valid, seconds, np.nan)  # hours may pass 24 here, as in a race time
+    year, months = number("year"), number(month, 1)
+    if len(present["year"]) == 2:
+        year += np.where(year < 69, 2000, 1900)  # as strptime has it
+    if "name" in present:
+        months[:] = date_forms.MONTHS.index(present["name"][:3].lower()) + 1
+    if "quarter" in present:
+        months = 3 * number("quarter") - 2
+    first_day, next_first_day = (_days(12 * (year - 1970) + months + step) for step in (-1, 0))
+    days = first_day + number(day, 1) - 1
+    valid &= (months >= 1) & (months <= 12) & (days >= first_day) & (days < next_first_day) & (hour <= 24)
+    zone = (3600 * number("zone_hour") + 60 * number("zone_minute")) * (
+        -1 if present.get("sign") == "-" else 1
     )
+    return np.where(valid, days * SECONDS_A_DAY + seconds - zone, np.nan)
 
 
-def _seconds(cells: Array, form: str) -> Array:
+def _days(months: Array) -> Array:
+    """Months since 1970 as days since 1970."""
+    return months.astype(np.int64).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
+
+
+def _by_format(cells: Array, form: str) -> Array:
     try:
         with warnings.catch_warnings(action="ignore"):
             moments = pd.to_datetime(cells, format=form, errors="coerce", utc=True)

@@ -110,8 +110,6 @@ def sheet_as_csv(source: Source, wanted: str | None) -> tuple[bytes, list[str]]:
             rows = sheet.to_python()
         if rows:
             lines = [""] * (sheet.start or (0, 0))[0] + joined([list(map(spelled, row)) for row in rows], ",")
-            chosen = len(choices) > 1
-            return "\n".join(lines).encode(), [
-                f"read the sheet {quoted(name)}; --sheet picks another"
-            ] * chosen
+            notes = [f"read the sheet {quoted(name)}; --sheet picks another"] if len(choices) > 1 else []
+            return "\n".join(lines).encode(), notes
     raise DataError(f"{source.name} is empty")

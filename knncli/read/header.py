@@ -2,18 +2,87 @@
 
 import re
 from collections import Counter
+from dataclasses import dataclass
 from itertools import pairwise
 
 from knncli.core.wording import counted
 from knncli.read.date_forms import looks_like_date
 from knncli.read.number_forms import form_of
 from knncli.read.records import Record
-from knncli.read.texts import NUMBER_GAP_MARKERS
+from knncli.read.texts import NUMBER_GAP_MARKERS, is_marker
 
 _UNIT = (
-    r"(?i)[(\[].*[)\]]|[%‰$€£°].{0,3}|[kmcµn]?[mgslwj][²³23]?|\w{1,4}/\w{1,4}[²³23]?|in|ft|lbs?|oz|mph|kwh|hp|[mkh]?pa"
-    r"|ppm|ppb|deg ?[cf]?|usd|eur|gbp|min|sec|h|hours?|days?|y(ea)?rs?|units?|count|inch(es)?|pounds?|[ckv]"
+    r"(?i)[(\[].*[)\]]|[%‰$€£°].{0,3}|[kmcµn]?[mgslwj][²³23]?|\w{1,4}/\w{1,4}[²³23]?"
+    r"|in|ft|lbs?|oz|mph|kwh|hp|[mkh]?pa|ppm|ppb|deg ?[cf]?|usd|eur|gbp|min|sec|h|hours?|days?"
+    r"|y(ea)?rs?|units?|count|inch(es)?|pounds?|[ckv]"
 )
+_MARKED_ASIDE = r"#(?!$)|//|[^:]+:(\s|$)"  # a comment, or "Exported: today"
+_YEARS = range(1700, 2200)
+
+
+@dataclass(frozen=True)
+class Heading:
+    header: Record | None
+    rows: list[Record]
+    notes: list[str]  # on what was passed over
+
+
+@dataclass(frozen=True)
+class _Body:
+    """What the later of the first lines, which are surely rows, look like."""
+
+    rows: list[Record]
+    width: int
+    filled: int  # the columns that are not empty
+    typed: dict[int, str | None]  # the columns of numbers or dates, each with the unit that its cells carry
+
+    @staticmethod
+    def of(records: list[Record]) -> "_Body":
+        later = records[len(records) // 2 :]
+        width = Counter(len(record.cells) for record in reversed(later)).most_common(1)[0][0]
+        rows = [record for record in later if len(record.cells) == width][-25:]
+        columns = list(zip(*(row.cells for row in rows), strict=True))
+        typed = {}
+        for at, cells in enumerate(columns):
+            values = list(filter(is_typed, cells))
+            if values and len(values) >= sum(map(_is_word, cells)):
+                typed[at] = _unit(values[-1])
+        return _Body(rows, width, sum(any(map(str.strip, cells)) for cells in columns), typed)
+
+    def is_aside(self, record: Record) -> bool:
+        """A title, a comment or an export detail: much emptier than a row, or marked as one."""
+        if record in self.rows[1:] or not (cells := record.filled):
+            return False
+        short = len(cells) <= 2 < self.filled and len(record.cells) != self.width
+        return short or len(cells) <= self.filled / 2 or re.match(_MARKED_ASIDE, cells[0]) is not None
+
+    def is_title(self, record: Record) -> bool:
+        """The stricter test for a table with no header, where a row must not pass for an aside."""
+        cells = record.filled
+        if not cells or any(map(is_typed, cells[:1])):
+            return False
+        if len(record.cells) == self.width:
+            lone_word = len(cells) == 1 and 0 in self.typed and bool(record.cells[0].strip())
+            return lone_word and self.filled > 2 and _is_word(cells[0])
+        return cells[0].startswith("#") or (len(cells) <= min(self.filled / 2, 2) and _is_word(cells[0]))
+
+    def is_spanned_by(self, record: Record) -> bool:
+        count = len(record.filled)
+        index_first = self.filled == 2 and count == 1 and not record.cells[0].strip()
+        return index_first or count >= max(self.filled - 1, 0.6 * self.filled, min(self.filled, 2))
+
+    def words_over_numbers(self, record: Record) -> int:
+        """100m can head a column of numbers, unless they carry that unit too."""
+        cells = record.cells
+        return sum(
+            _is_word(cells[at]) or _unit(cells[at]) not in (None, "", unit)
+            for at, unit in self.typed.items()
+            if at < len(cells)
+        )
+
+    def is_named_by(self, record: Record) -> bool:
+        values = sum(is_typed(record.cells[at]) for at in self.typed if at < len(record.cells))
+        return self.words_over_numbers(record) >= max(values, 1)
 
 
 def is_typed(cell: str) -> bool:
@@ -22,8 +91,7 @@ def is_typed(cell: str) -> bool:
 
 
 def _is_word(cell: str) -> bool:
-    """Whether a cell could be a header over numbers. 100m can, unless the numbers below carry units too."""
-    return cell.strip().casefold() not in NUMBER_GAP_MARKERS and not is_typed(cell)
+    return not is_marker(cell, NUMBER_GAP_MARKERS) and not is_typed(cell)
 
 
 def _unit(cell: str) -> str | None:
@@ -32,155 +100,106 @@ def _unit(cell: str) -> str | None:
 
 
 def find_header(
-    records: list[Record], forced: bool | None, named: Record | None, are_queries: bool
-) -> tuple[Record | None, list[Record], list[str]]:
-    """The header if there is one, the rows, and notes on what was passed over."""
-    body = records[len(records) // 2 :]
-    width = Counter(len(record.cells) for record in reversed(body)).most_common(1)[0][0]
-    body = [record for record in body if len(record.cells) == width][-25:]
-    typed = _typed_columns(body, width)
-    filled = sum(any(record.cells[at].strip() for record in body) for at in range(width))
-
-    def is_aside(at: int) -> bool:
-        """A title, a comment or an export detail: much emptier than a row, or marked as one."""
-        record, cells = records[at], [cell.strip() for cell in records[at].cells if cell.strip()]
-        if record in body[1:]:
-            return False
-        marked = re.match(r"#(?!$)|//|[^:]+:(\s|$)", cells[0]) is not None
-        return marked or len(cells) <= filled / 2 or (len(cells) <= 2 < filled and len(record.cells) != width)
-
-    def spans_table(record: Record) -> bool:
-        return sum(bool(cell.strip()) for cell in record.cells) >= max(
-            filled - 1, 0.6 * filled, min(filled, 2)
-        )
-
-    at = None
+    records: list[Record], headed: bool | None, named: Record | None, first_line: int, *, are_queries: bool
+) -> Heading:
+    """`headed` is what the user says, and `named` a record already known to be the header."""
+    body = _Body.of(records)
     if named is not None:
         at = next((at for at, record in enumerate(records) if record.index == named.index), None)
-    elif forced is not False:
-        candidates = []
-        for number, record in enumerate(records[:-1] or records):
-            index_first = len(record.cells) > 1 and not record.cells[0].strip() and record.cells[1].strip()
-            if (spans_table(record) or (index_first and filled == 2)) and (
-                forced or _reads_as_header(record, records[number + 1 :], typed, are_queries)
-            ):
-                candidates.append(number)
-            apart = number + 1 < len(records) and records[number + 1].index > record.index + record.lines
-            # Export details end at a blank line, unless every other line is blank.
-            apart = (
-                apart
-                and number + 2 < len(records)
-                and records[number + 2].index == records[number + 1].index + 1
-            )
-            header_next = number + 1 < len(records) and typed and _names_numbers(records[number + 1], typed)
-            misfit = len(record.cells) != width and header_next and len(records[number + 1].cells) == width
-            if not (is_aside(number) or misfit or (apart and header_next)) or (
-                candidates and not header_next
-            ):
-                break
-        at = candidates[-1] if candidates else 0 if forced else None
+    else:
+        at = None if headed is False else _header_position(records, body, bool(headed), are_queries)
     if at is None:
-        start = 0
-        while (
-            start < len(records) - 1
-            and len(records[start].cells) != width
-            and _is_title(records[start], filled)
-        ):
-            start += 1
-        return None, records[start:], _skipped(start)
+        start = next(
+            (at for at, record in enumerate(records[:-1]) if not body.is_title(record)), len(records) - 1
+        )
+        guessed = headed is None and not are_queries
+        notes = ["no header found, so columns go by position (--header if there is one)"] * guessed
+        return Heading(None, records[start:], _skipped(start) + notes)
     header, rows, notes = records[at], records[at + 1 :], _skipped(at)
     header.cells[0] = re.sub(r"^# +(?=\S)", "", header.cells[0])  # NumPy writes its header as a comment
-    if len(rows) > 1 and _is_under_header(rows[0], typed):
-        notes.append(f"line {rows[0].index + 1} holds units or a rule, not values, and is left out")
+    if len(rows) > 1 and _is_under_header(rows[0], body):
+        notes.append(f"line {first_line + rows[0].index} holds units or a rule, not values, and is left out")
         rows = rows[1:]
-    return header, rows, notes
+    return Heading(header, rows, notes)
 
 
 def _skipped(count: int) -> list[str]:
     return [f"skipped {counted(count, 'line')} above the table"] if count else []
 
 
-def _is_title(record: Record, filled: int) -> bool:
-    cells = [cell for cell in record.cells if cell.strip()]
-    return cells[0].startswith("#") or (len(cells) <= filled / 2 and _is_word(cells[0]) and len(cells) <= 2)
+def _header_position(records: list[Record], body: _Body, forced: bool, are_queries: bool) -> int | None:
+    """The last record that could be a header, before the first that is plainly part of the table."""
+    found = None
+    for at, record in enumerate(records[:-1] or records):
+        below = records[at + 1 :]
+        if body.is_spanned_by(record) and (forced or _reads_as_header(record, below, body, are_queries)):
+            found = at
+        header_next = bool(below) and body.is_named_by(below[0])
+        if found is not None and not header_next:
+            break
+        if not (body.is_aside(record) or (header_next and _stands_apart(record, below, body))):
+            break
+    return 0 if found is None and forced else found
 
 
-def _typed_columns(body: list[Record], width: int) -> dict[int, str | None]:
-    """The columns that hold numbers or dates, each with the unit that its cells carry."""
-    typed = {}
-    for at in range(width):
-        values = [record.cells[at] for record in body if is_typed(record.cells[at])]
-        if values and len(values) >= sum(_is_word(record.cells[at]) for record in body):
-            typed[at] = _unit(values[-1])
-    return typed
+def _stands_apart(record: Record, below: list[Record], body: _Body) -> bool:
+    """Whether another width sets it off, or a blank line where not every other line is blank."""
+    if len(record.cells) != body.width == len(below[0].cells):
+        return True
+    blank_follows = below[0].index > record.index + record.lines
+    return blank_follows and len(below) > 1 and below[1].index == below[0].index + 1
 
 
-def _words_over_numbers(record: Record, typed: dict[int, str | None]) -> int:
-    cells = record.cells
-    return sum(
-        _is_word(cells[at]) or (bool(_unit(cells[at])) and _unit(cells[at]) != unit)
-        for at, unit in typed.items()
-        if at < len(cells)
-    )
-
-
-def _names_numbers(record: Record, typed: dict[int, str | None]) -> bool:
-    values = sum(is_typed(record.cells[at]) for at in typed if at < len(record.cells))
-    words = _words_over_numbers(record, typed)
-    return words > 0 and words >= values
-
-
-def _reads_as_header(
-    record: Record, below: list[Record], typed: dict[int, str | None], are_queries: bool
-) -> bool:
+def _reads_as_header(record: Record, below: list[Record], body: _Body, are_queries: bool) -> bool:
     cells = [cell.strip() for cell in record.cells]
+    rows = [row.cells for row in below if row.cells != record.cells]
     recurring = sum(
-        any(
-            at < len(row.cells) and row.cells[at].strip() == cell
-            for row in below
-            if row.cells != record.cells
-        )
+        any(at < len(row) and row[at].strip() == cell for row in rows)
         for at, cell in enumerate(cells[:200])
-        if cell and at not in typed
+        if cell and at not in body.typed
     )
-    if not typed:
-        return not recurring and not are_queries and all(len(cell) <= 60 for cell in cells)
-    if _names_numbers(record, typed):
-        return not recurring or _words_over_numbers(record, typed) > recurring
-    # Headers that are numbers count up evenly: years, wavelengths, or the 0, 1, 2 that pandas writes.
-    numbers = [int(cell) for cell in cells if cell.isascii() and cell.isdigit() and len(cell) < 10]
-    steps = {after - before for before, after in pairwise(numbers)}
-    even = (
-        len(steps) == 1
-        and min(steps) > 0
-        and len(numbers) + _words_over_numbers(record, typed) >= len(typed) - 1
-    )
-    years = bool(numbers) and numbers[0] > 1800 and numbers[-1] < 2200 and not is_typed(cells[0])
-    positions = steps == {1} and numbers[0] <= 1 and (len(numbers) > 3 or not all(map(is_typed, cells)))
-    return (
-        even
-        and not recurring
-        and len(below) > 2
-        and (
-            _words_over_numbers(record, typed) > 0
-            or years
-            or (positions and len(numbers) > 2 - (numbers[0] == 0))
-        )
-        and not _counts_up_too(below[0])
-    )
+    if not body.typed:
+        return not are_queries and 4 * recurring < len(cells) and all(len(cell) <= 60 for cell in cells)
+    if body.is_named_by(record):
+        return body.words_over_numbers(record) > recurring
+    return not recurring and len(rows) > 2 and _is_numbered_header(record, rows, body)
 
 
-def _counts_up_too(record: Record) -> bool:
-    numbers = [int(cell) for cell in record.cells if cell.isascii() and cell.isdigit() and len(cell) < 10]
-    return len(numbers) > 1 and {after - before for before, after in pairwise(numbers)} == {1}
+def _is_numbered_header(record: Record, rows: list[list[str]], body: _Body) -> bool:
+    """Headers that are numbers count up: years, wavelengths, or the 0, 1, 2 that pandas writes."""
+    numbers, words = _whole_numbers(record.cells), body.words_over_numbers(record)
+    steps = _steps(numbers)
+    if not steps or min(steps) <= 0 or len(numbers) + words < len(body.typed) - 1:
+        return False
+    starts_with_name = not is_typed(record.cells[0])
+    if starts_with_name and numbers[0] in _YEARS and numbers[-1] in _YEARS:
+        return not any(_are_years(_whole_numbers(row), len(numbers)) for row in rows)
+    if len(steps) > 1 or _steps(_whole_numbers(rows[0])) == steps:
+        return False
+    if words:
+        return True
+    is_long = len(numbers) > 3 or not all(map(is_typed, record.cells))
+    return steps == {1} and numbers[0] <= 1 and numbers[-1] >= 1 + 2 * numbers[0] and is_long
 
 
-def _is_under_header(record: Record, typed: dict[int, str | None]) -> bool:
+def _whole_numbers(cells: list[str]) -> list[int]:
+    return [int(cell) for cell in cells if re.fullmatch(r" *[0-9]{1,9} *", cell)]
+
+
+def _steps(numbers: list[int]) -> set[int]:
+    return {after - before for before, after in pairwise(numbers)}
+
+
+def _are_years(numbers: list[int], count: int) -> bool:
+    return sum(number in _YEARS for number in numbers) >= count
+
+
+def _is_under_header(record: Record, body: _Body) -> bool:
     """A row of units, or of dashes."""
     cells = [cell.strip() for cell in record.cells]
-    if all(re.fullmatch(r"[-=:+]{3,}|", cell) for cell in cells):
+    if any(cells) and all(re.fullmatch(r"[-=:+]{3,}|", cell) for cell in cells):
         return True
-    over_numbers = [cells[at] for at in typed if at < len(cells)]
+    over_numbers = [cells[at] for at in body.typed if at < len(cells)]
     words = [cell for cell in over_numbers if _is_word(cell)]
     if not words or any(map(is_typed, over_numbers)):
         return False

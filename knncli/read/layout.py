@@ -10,10 +10,12 @@ from knncli.core.options import Options
 from knncli.read.header import find_header, is_typed
 from knncli.read.number_forms import form_of, proven_mark
 from knncli.read.records import SPACES, WHOLE_LINE, WIDE_SPACES, Record, split_records
-from knncli.read.texts import NUMBER_GAP_MARKERS, name_key
+from knncli.read.texts import NUMBER_GAP_MARKERS, is_marker, name_key
 
 MOST_COLUMNS = 50_000
 DELIMITERS = ("\t", ";", ",", "|", "::", SPACES, WIDE_SPACES)  # the earlier wins a tie
+LONGEST_SLOT = 48  # bytes; longer text is quicker as Python strings
+_CERTAIN_GAPS = ["", "?", "NaN", "nan"]
 
 
 @dataclass(frozen=True)
@@ -30,120 +32,180 @@ class Layout:
     delimiter: str
     width: int
     header: list[str] | None
+    named: bool  # whether the header has names of the training table
     first_line: int  # the index of the line where rows start
     decimal: str | None
-    text_columns: dict[int, bool]  # those that pandas should leave as text, and whether values repeat
+    text_columns: dict[int, int]  # those to leave as text, with the bytes that a cell fits in, or 0
+    number_gaps: list[str]  # what pandas may read as a gap in the others
     notes: list[str]
 
+    @property
+    def point_in_doubt(self) -> bool:
+        """Between semicolons 1.234 is as likely a thousand, until some number shows the decimal mark."""
+        return self.delimiter == ";" and self.decimal is None
 
-def sniff(name: str, lines: Sequence[str], options: Options, expected: Expected | None) -> Layout | None:
-    """None if the lines hold nothing."""
-    declared = re.fullmatch(r'"?sep=(.)"?[,;\t]*\s*', lines[0], re.IGNORECASE) if lines else None
+
+def sniff(
+    name: str, lines: Sequence[str], first_line: int, options: Options, expected: Expected | None
+) -> Layout | None:
+    """None if the lines hold nothing. `first_line` is the number that messages give the first."""
+    declared = re.fullmatch(r'"?sep=([^"\r\n])"?[,;\t]*\s*', lines[0], re.IGNORECASE) if lines else None
     if declared:
         lines = ["\n", *lines[1:]]
     given = declared[1] if declared else options.delimiter
-    named = _by_known_names(lines, given, expected) if expected and options.header is not False else None
-    if named is None:
-        lines = ["\n"] * min(options.skip_rows, len(lines)) + list(lines[options.skip_rows :])
-    if named and len(named[1].cells) == 1:
-        delimiter = named[0]
-    else:
-        delimiter = named[0] if named else given or _likeliest_delimiter(lines, expected)
-    records = [record for record in split_records(lines, delimiter) if not record.blank]
+    _refuse_too_wide(
+        name, max((line.count(mark) for line in lines[:3] for mark in given or ",;\t"), default=0)
+    )
+    delimiter, named = _delimiter(lines, given, options, expected)
+    records = list(split_records(lines, delimiter))
     if not records:
         return None
-    if max(len(record.cells) for record in records) > MOST_COLUMNS:
-        raise DataError(f"{name} has more than {MOST_COLUMNS:,} columns, which is the limit")
-    forced = options.header if expected is None or options.header is False or not expected.headed else None
-    if expected and not expected.headed and options.header is None:
-        forced = None if any(map(is_typed, records[-1].cells)) else False
-    header, rows, notes = find_header(records, forced, named[1] if named else None, expected is not None)
-    if header is not None and header.fault:
-        raise DataError(f"{name}, line {header.index + 1}: a quote opens here and is not closed")
-    cells, width = _header_and_width(header, rows)
-    forms = [[form_of(row.cells[at]) for row in rows if at < len(row.cells)] for at in range(width)]
-    decimal = options.decimal or proven_mark(form for column in forms for form in column)
-    text_columns = {}
-    for at, column in enumerate(forms):
-        values = [row.cells[at] for row in rows if at < len(row.cells)]
-        words = sum(
-            not form and v.strip().casefold() not in NUMBER_GAP_MARKERS
-            for form, v in zip(column, values, strict=True)
+    _refuse_too_wide(name, max(len(record.cells) for record in records) - 1)
+    headed = _headed(records, options, expected)
+    found = find_header(records, headed, named, first_line, are_queries=expected is not None)
+    if found.header is not None and found.header.fault:
+        raise DataError(
+            f"{name}, line {first_line + found.header.index}: a quote opens here and is not closed"
         )
-        doubtful = decimal is None and delimiter == ";" and any(form and form.doubtful for form in column)
-        if doubtful or 2 * words > len(values):
-            text_columns[at] = 2 * len(set(values)) <= len(values)
-    first_line = rows[0].index if rows else records[-1].index + records[-1].lines
-    return Layout(delimiter, width, cells, first_line, decimal, text_columns, notes)
+    header, width = _header_and_width(found.header, found.rows)
+    columns = [[row.cells[at] for row in found.rows if at < len(row.cells)] for at in range(width)]
+    texts = {at: _slot(cells) for at, cells in enumerate(columns) if _is_text(cells)}
+    numeric = [cells for at, cells in enumerate(columns) if at not in texts]
+    decimal = options.decimal or proven_mark(form_of(cell) for cells in numeric for cell in cells)
+    start = found.rows[0].index if found.rows else records[-1].index + records[-1].lines
+    return Layout(
+        delimiter, width, header, named is not None, start, decimal, texts, _gaps(numeric), found.notes
+    )
+
+
+def starts_with_rows(lines: Sequence[str], options: Options, expected: Expected) -> bool:
+    """Whether queries open with their header or a row, before the lines that --skip-rows would skip end."""
+    skipped = lines[: options.skip_rows]
+    if _by_known_names(skipped, options.delimiter, expected):
+        return True
+    firsts = (next(split_records(skipped[:1], delimiter), None) for delimiter in DELIMITERS)
+    return any(
+        first and len(first.cells) in expected.widths and any(map(is_typed, first.cells)) for first in firsts
+    )
+
+
+def _refuse_too_wide(name: str, separators: int) -> None:
+    if separators >= MOST_COLUMNS:
+        raise DataError(f"{name} has more than {MOST_COLUMNS:,} columns, which is the limit")
+
+
+def _headed(records: list[Record], options: Options, expected: Expected | None) -> bool | None:
+    """Whether there is a header, if that is known before looking for one."""
+    if expected is None or options.header is False:
+        return options.header
+    if expected.headed:
+        return None  # --header is about the training table; bare query rows are still rows
+    return options.header or (None if any(map(is_typed, records[-1].cells)) else False)
+
+
+def _delimiter(
+    lines: Sequence[str], given: str | None, options: Options, expected: Expected | None
+) -> tuple[str, Record | None]:
+    """The delimiter, and the header if the training table's names give it away."""
+    named = _by_known_names(lines, given, expected) if expected and options.header is not False else None
+    if named:
+        return named
+    if given and (expected is None or any(given in line for line in lines)):
+        return given, None
+    return max((*DELIMITERS, WHOLE_LINE), key=lambda delimiter: _merit(lines, delimiter, expected)), None
 
 
 def _by_known_names(lines: Sequence[str], given: str | None, expected: Expected) -> tuple[str, Record] | None:
     """The delimiter and the record that spell most of the training table's headers."""
-    best: tuple[float, str, Record] | None = None
-    for delimiter in dict.fromkeys([*filter(None, [given]), WHOLE_LINE, *DELIMITERS]):
+    best, most = None, 0
+    for delimiter in dict.fromkeys([WHOLE_LINE, *filter(None, [given]), *DELIMITERS]):
         for record in split_records(lines[:60], delimiter):
             keys = {name_key(cell) for cell in record.cells[:MOST_COLUMNS]} - {""}
             known = [key for key in keys & expected.names if record.index == 0 or not is_typed(key)]
+            if len(known) <= most:
+                continue
             prose = delimiter == SPACES and len(known) < 0.7 * len(keys)
-            mostly_numbers = 2 * sum(map(is_typed, keys - expected.names)) > len(known) if known else True
-            if not prose and not mostly_numbers and len(known) > (best[0] if best else 0):
-                best = len(known), delimiter, record
-    return best[1:] if best else None
+            is_row = 2 * sum(map(is_typed, keys - expected.names)) > len(known)
+            if not prose and not is_row:
+                best, most = (delimiter, record), len(known)
+    return best
 
 
-def _likeliest_delimiter(lines: Sequence[str], expected: Expected | None) -> str:
-    """The one that gives rows of one width, and cells that read as numbers or dates."""
+def _merit(lines: Sequence[str], delimiter: str, expected: Expected | None) -> float:
+    """High for a delimiter that gives rows of one width, and cells that read as numbers or dates."""
+    single, spaced = delimiter == WHOLE_LINE, delimiter in (SPACES, WIDE_SPACES)
+    if not single and not any(delimiter in line for line in lines):
+        return -1
+    records = list(split_records(lines, delimiter))
+    widths = Counter(len(record.cells) for record in records[len(records) // 3 :])
+    width = max(widths, key=lambda width: (widths[width], width), default=0)
+    if not records or (width < 2) != single:
+        return -1
+    if spaced and width <= 3 and all(_is_one_value(lines[record.index], expected) for record in records[-3:]):
+        return -1
+    cells = [cell for record in records[-12:] for cell in record.cells[:40]]
+    typed = sum(map(is_typed, cells)) / len(cells)
+    fitting = 0.6 * (expected is not None and width in expected.widths)
+    if single:
+        return 0.45 + fitting * (1.5 if typed < 0.5 else 1)
+    steady = widths[width] / widths.total()
+    headed = any(
+        len(record.cells) == width and not any(map(is_typed, record.cells[:40])) for record in records[:20]
+    )
+    # Spaces turn up in any text, so they must do better than a real separator.
+    evidence = steady - (0.3 if typed else 0.45) if spaced else max(steady, 0.5)
+    return evidence + 0.5 * typed + 0.1 * headed + fitting
 
-    def merit(delimiter: str) -> float:
-        if delimiter != WHOLE_LINE and not any(delimiter in line for line in lines):
-            return -1
-        records = [record for record in split_records(lines, delimiter) if not record.blank]
-        widths = Counter(len(record.cells) for record in records[len(records) // 3 :])
-        width, count = max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
-        if not records or (width < 2) != (delimiter == WHOLE_LINE):
-            return -1
-        cells = [cell for record in records[-12:] for cell in record.cells[:40]]
-        typed = sum(map(is_typed, cells)) / len(cells)
-        steady = count / widths.total()
-        if (
-            width <= 3
-            and delimiter in (SPACES, WIDE_SPACES)
-            and all(is_typed(lines[r.index]) for r in records[-3:])
-        ):
-            return -1  # 142 min, or 1 200
-        fitting = 0.6 * (expected is not None and width in expected.widths)
-        if delimiter == WHOLE_LINE:
-            return 0.45 + fitting * (1.5 if typed < 0.5 else 1)
-        headed = 0.1 * any(
-            len(r.cells) == width and not any(map(is_typed, r.cells[:40])) for r in records[:20]
-        )
-        doubt = (0.3 if typed else 0.45) * (delimiter in (SPACES, WIDE_SPACES))
-        return max(steady, 0.5 if not doubt else 0) + 0.5 * typed + headed + fitting - doubt
 
-    return max((*DELIMITERS, WHOLE_LINE), key=merit)
+def _is_one_value(line: str, expected: Expected | None) -> bool:
+    """142 min, or 1 200. A training table has two columns at least, so there the first is two cells."""
+    return expected is not None and 1 in expected.widths and is_typed(line)
 
 
 def _header_and_width(header: Record | None, rows: list[Record]) -> tuple[list[str] | None, int]:
     """Trailing separators add no column."""
-
-    def filled(record: Record) -> int:
-        return max((at + 1 for at, cell in enumerate(record.cells) if cell.strip()), default=0)
-
     usual = Counter(len(row.cells) for row in rows).most_common(1)[0][0] if rows else 0
-    used = max((filled(row) for row in rows if len(row.cells) == usual), default=0)
+    used = max((_reach(row) for row in rows if len(row.cells) == usual), default=0)
     if header is None:
-        return None, used if len(rows) > 3 else usual
-    cells = header.cells
-    if (
-        len(rows) > 2
-        and used == len(cells) + 1
-        and all(filled(row) == used or len(row.cells) == used for row in rows)
-    ):
-        # R writes row names with no header above them. The sign is that every value sits one column late.
-        names = [row.cells[0] for row in rows]
-        counts_up = all(name.strip() == str(at + 1) for at, name in enumerate(names))
-        if counts_up or (len(set(names)) == len(names) and not any(map(is_typed, names))):
-            cells = ["", *cells]
-            return cells, len(cells)
-    width = max(filled(header), min(used, len(cells)))
-    return cells[:width], width
+        # In a few rows, the last column may be empty by chance.
+        return None, max(used if len(rows) > 3 else usual, 1)
+    if used == len(header.cells) + 1 and _start_with_row_names(rows, used):
+        return ["", *header.cells], used
+    width = max(_reach(header), min(used, len(header.cells)), 1)
+    return header.cells[:width], width
+
+
+def _reach(record: Record) -> int:
+    """How many cells there are up to the last filled one."""
+    return next((at for at in range(len(record.cells), 0, -1) if record.cells[at - 1].strip()), 0)
+
+
+def _start_with_row_names(rows: list[Record], width: int) -> bool:
+    """R writes them with no header above, so that every value sits one column late."""
+    if len(rows) < 3 or not all(width in (_reach(row), len(row.cells)) for row in rows):
+        return False
+    names = [row.cells[0].strip() for row in rows]
+    counts_up = names == [str(number) for number in range(1, len(names) + 1)]
+    return counts_up or (len(set(names)) == len(names) and not any(map(is_typed, names)))
+
+
+def _is_text(cells: list[str]) -> bool:
+    words = sum(form_of(cell) is None and not is_marker(cell, NUMBER_GAP_MARKERS) for cell in cells)
+    return 2 * words > len(cells)
+
+
+def _slot(cells: list[str]) -> int:
+    """Room for these cells and somewhat longer ones, in multiples of 8 bytes; 0 for long text."""
+    longest = max(len(cell.encode()) for cell in cells)
+    size = (longest + longest // 4 + 2) // 8 * 8 + 8
+    return size if size <= LONGEST_SLOT else 0
+
+
+def _gaps(columns: list[list[str]]) -> list[str]:
+    """The markers that turn up among numbers. Any other is found later, by the slower way of text."""
+    markers = set(_CERTAIN_GAPS)
+    for cells in columns:
+        found = {cell for cell in cells if is_marker(cell, NUMBER_GAP_MARKERS)}
+        if found and any(map(form_of, cells)):
+            markers |= {cell for cell in found if cell == cell.strip()}
+    return sorted(markers)

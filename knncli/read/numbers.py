@@ -4,14 +4,19 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from knncli.core.errors import DataError
-from knncli.core.ragged import Array, spread_sample
+from knncli.core.ragged import Array
 from knncli.core.wording import quoted
-from knncli.read.number_forms import DIGIT_SHAPES, GROUP_MARKS, Form, form_of, form_of_shape, proven_mark
+from knncli.read.number_forms import GROUP_MARKS, Form, form_of, form_of_shape, proven_mark
 from knncli.read.table import Table
-from knncli.read.texts import NUMBER_GAP_MARKERS, Texts, by_shape
+from knncli.read.texts import NUMBER_GAP_MARKERS, Texts, by_shape, characters, whole_numbers
+
+Forms = list[tuple[Form, Array]]  # each form, with the levels that are written in it
+
+MOST_STRAY_WORDS = 3  # different ones; any number of slips may fill up to a twentieth of the rows
+STRAY_SHARE = 0.05
+_TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,8 @@ class Style:
     mark: str | None = None
     unit: str = ""
     day_first: bool | None = None
+    delimiter: str = ","
+    fractions: bool = False  # plain numbers from 0 to 1, among which 5% is 0.05 and true is 1
 
 
 @dataclass(frozen=True)
@@ -32,83 +39,150 @@ class Numbers:
     @property
     def convincing(self) -> bool:
         """Whether this is a number column with slips, rather than text with some digits."""
-        strays, known = sum(self.strays.values()), int(np.count_nonzero(self.values == self.values))
-        if not strays or not known:
-            return not strays
-        only_words = not any(character.isdigit() for stray in self.strays for character in stray)
-        few_words = only_words and len(self.strays) <= 3 and (strays <= known or len(self.strays) == 1)
-        if few_words and strays > known:
-            return len(np.unique(self.values[self.values == self.values])) >= 5
-        return few_words or (strays <= max(1, 0.05 * known) and strays < known)
+        if not self.strays:
+            return True
+        strays, known = sum(self.strays.values()), self.values[self.values == self.values]
+        with_digits = [count for stray, count in self.strays.items() if any(map(str.isdigit, stray))]
+        if not with_digits and len(self.strays) <= MOST_STRAY_WORDS:
+            return strays <= len(known) or (len(self.strays) == 1 and len(np.unique(known)) >= 5)
+        if strays >= len(known) or strays > max(1, STRAY_SHARE * len(known)):
+            return False
+        # Among 0, 1 and 2, a recurring 3+ is one more category.
+        return max(with_digits, default=0) < 3 or len(np.unique(known)) > 10
 
 
 def is_gap(table: Table, cell: str) -> bool:
-    return cell.strip().casefold() in NUMBER_GAP_MARKERS or cell.strip() in table.options.na
+    key = cell.strip().casefold()
+    return key in NUMBER_GAP_MARKERS or any(key == marker.strip().casefold() for marker in table.options.na)
+
+
+def strays_among(table: Table, texts: Texts, values: Array) -> dict[str, int]:
+    """The levels that have no value and are no gap marker, with their counts."""
+    unread = [at for at in np.flatnonzero(np.isnan(values)).tolist() if not is_gap(table, texts.levels[at])]
+    strays: Counter[str] = Counter()
+    if unread:
+        counts = texts.counts()
+        for at in unread:
+            strays[texts.levels[at].strip()] += int(counts[at])
+    return dict(strays)
 
 
 def may_be_numbers(table: Table, position: int) -> bool:
-    """A quick look at a few cells, to spare plain text a full reading."""
+    """False only if a full reading could not convince. Most text shows that in its first values."""
     column = table.column(position)
     if column.texts is None or column.numbers is not None:
         return True
-    sample = column.texts.levels[spread_sample(len(column.texts.levels), 24)]
-    words = sum(form_of(cell) is None and not is_gap(table, cell) for cell in sample)
-    return words <= 0.8 * len(sample)
+    words, numbers, stray_rows = set(), 0, 0
+    for cell, count in zip(column.texts.levels, column.texts.counts(), strict=True):
+        if form_of(cell) is not None:
+            numbers += 1
+        elif not is_gap(table, cell):
+            words.add(cell.strip())
+            stray_rows += count
+        if len(words) > MOST_STRAY_WORDS and stray_rows > STRAY_SHARE * len(table):
+            return False
+        if numbers > 24 + len(words):
+            return True
+    return numbers > 0 or not words
 
 
 def read_numbers(table: Table, position: int, trained: Style | None = None) -> Numbers:
     column = table.column(position)
     if column.texts is None:
         assert column.numbers is not None
-        return Numbers(_without_markers(table, column.numbers), {}, Style(table.decimal))
+        return Numbers(
+            _without_markers(table, column.numbers), {}, Style(table.decimal, delimiter=table.delimiter)
+        )
     texts, parsed = column.texts, column.numbers
-    groups = _forms(texts)
-    proven = proven_mark(form for form, _ in groups)
-    mark = table.options.decimal or proven or table.decimal or (trained.mark if trained else None)
-    if parsed is not None and mark and mark != (table.decimal or "."):
+    forms = _forms(texts)
+    mark = _decimal_mark(table, forms, trained)
+    if parsed is not None and (mark != table.decimal or any(form.percent or form.unit for form, _ in forms)):
+        # What pandas has read of other blocks bears on the mark and the unit, so read it all one way.
         texts, parsed = table.text(position), None
-        groups = _forms(texts)
-    counts = texts.counts()
-    unit = trained.unit if trained else _constant_unit(groups, counts)
-    values, doubt = np.full(len(texts.levels) + 1, np.nan), None
-    for form, levels in groups:
-        if form is not None and form.unit in ("", unit):
-            if form.doubtful and mark is None and table.delimiter in (";", *"\t| " * (form.doubtful == ",")):
-                doubt = levels[0]
-            values[levels] = _values(texts.levels[levels], form, form.mark or mark or ".")
-    unread = np.flatnonzero(np.isnan(values[:-1]))
-    strays = {
-        texts.levels[at].strip(): int(counts[at]) for at in unread if not is_gap(table, texts.levels[at])
-    }
+        forms = _forms(texts)
+        mark = _decimal_mark(table, forms, trained)
+    unit = trained.unit if trained else _constant_unit(forms, texts.counts())
+    forms = [(form, levels) for form, levels in forms if form.unit in ("", unit)]
+    values = np.full(len(texts.levels), np.nan)
+    for form, levels in forms:
+        values[levels] = _values(texts.levels[levels], form, form.mark or mark or ".")
+    if trained.fractions if trained else _mixes_fractions_and_percentages(forms, values):
+        _make_fractions(texts, forms, values, in_queries=trained is not None)
     cells = values[texts.codes] if parsed is None else np.where(texts.codes < 0, parsed, values[texts.codes])
-    numbers = Numbers(_without_markers(table, cells), strays, Style(mark, unit))
-    if doubt is not None and numbers.convincing:
+    percentages = any(form.percent for form, _ in forms)
+    style = Style(mark, unit or "%" * percentages, delimiter=table.delimiter)
+    numbers = Numbers(_without_markers(table, cells), strays_among(table, texts, values), style)
+    doubts = [levels[0] for form, levels in forms if _is_in_doubt(form, table.delimiter)]
+    if mark is None and doubts and (trained or numbers.convincing):
+        place = table.place(int(np.argmax(texts.codes == doubts[0])), position)
         raise DataError(
-            f"{table.place(int(np.argmax(texts.codes == doubt)), position)}: {quoted(texts.levels[doubt])} "
-            "could have a decimal mark or a thousands separator. Say which with --decimal . or --decimal ,"
+            f"{place}: {quoted(texts.levels[doubts[0]])} could have a decimal mark or a thousands separator. "
+            "Say which with --decimal . or --decimal ,"
         )
     return numbers
 
 
-def _forms(texts: Texts) -> list[tuple[Form | None, Array]]:
-    return [(form_of_shape(shape), levels) for shape, levels in by_shape(texts.levels, DIGIT_SHAPES)]
+def _forms(texts: Texts) -> Forms:
+    shapes = by_shape(texts.levels, leading_zeros=True)
+    return [(form, levels) for shape, levels in shapes if (form := form_of_shape(shape)) is not None]
 
 
-def _constant_unit(groups: list[tuple[Form | None, Array]], counts: Array) -> str:
+def _decimal_mark(table: Table, forms: Forms, trained: Style | None) -> str | None:
+    """By the option, the column, the rest of the file, or a training table of the same dialect."""
+    mark = table.options.decimal or proven_mark(form for form, _ in forms) or table.decimal
+    if mark is not None or not any(form.doubtful for form, _ in forms):
+        return mark
+    others = (column.texts for column in table.columns.values() if column.texts is not None)
+    mark = proven_mark(form for texts in others for form in _number_forms(texts))
+    return mark or (trained.mark if trained and trained.delimiter == table.delimiter else None)
+
+
+def _number_forms(texts: Texts) -> list[Form]:
+    """The forms of a column of numbers. A 1,2 among text shows nothing."""
+    forms = _forms(texts)
+    return (
+        [form for form, _ in forms] if 2 * sum(len(levels) for _, levels in forms) > len(texts.levels) else []
+    )
+
+
+def _is_in_doubt(form: Form, delimiter: str) -> bool:
+    """A point is decimal unless semicolons hint otherwise; a comma groups if commas separate the cells."""
+    return delimiter == ";" if form.doubtful == "." else form.doubtful == "," and delimiter != ","
+
+
+def _constant_unit(forms: Forms, counts: Array) -> str:
     """A unit counts only if most numbers carry it: among plain numbers, 1.2k is not 1.2."""
     units: Counter[str] = Counter()
-    for form, levels in groups:
-        if form is not None:
-            units[form.unit] += int(counts[levels].sum())
+    for form, levels in forms:
+        units[form.unit] += int(counts[levels].sum())
     return next((unit for unit, count in units.most_common(1) if count >= 0.8 * units.total()), "")
 
 
+def _mixes_fractions_and_percentages(forms: Forms, values: Array) -> bool:
+    if not any(form.percent for form, _ in forms):
+        return False
+    largest = max((np.abs(values[levels]).max() for form, levels in forms if not form.percent), default=0)
+    return 0 < largest <= 1
+
+
+def _make_fractions(texts: Texts, forms: Forms, values: Array, *, in_queries: bool) -> None:
+    for form, levels in forms:
+        if form.percent:
+            values[levels] /= 100
+    for at in np.flatnonzero(np.isnan(values)) if in_queries else ():
+        values[at] = _TRUTH.get(texts.levels[at].strip().casefold(), np.nan)
+
+
 def _values(cells: Array, form: Form, mark: str) -> Array:
-    digits = "\0".join([cell[form.start : form.stop] for cell in cells])
-    plain = str.maketrans(mark, ".", GROUP_MARKS + ("," if mark == "." else "."))
-    values = pd.to_numeric(np.array(digits.translate(plain).split("\0"), object), errors="coerce").astype(
-        float
-    )
+    """Cells of one shape have their digits in the same places."""
+    body = cells[0][form.start : form.stop]
+    digits = [form.start + at for at, character in enumerate(body) if character.isdigit()]
+    if len(digits) <= 15 and "e" not in body.lower():
+        # Both the whole number and the power of ten are exact, so one division rounds correctly.
+        values = whole_numbers(characters(cells)[:, digits]) / 10.0 ** len(body.partition(mark)[2])
+    else:
+        plain = str.maketrans(mark, ".", GROUP_MARKS + ("," if mark == "." else "."))
+        values = np.array([float(cell[form.start : form.stop].translate(plain)) for cell in cells])
     return -values if form.negative else values
 
 
@@ -117,7 +191,6 @@ def _without_markers(table: Table, values: Array) -> Array:
     gaps = np.isinf(values) if values.dtype.kind == "f" else np.zeros(1, bool)
     for marker in table.options.na:
         if (form := form_of(marker)) is not None and not form.unit:
-            gaps = gaps | (
-                values == _values(np.array([marker], object), form, form.mark or table.decimal or ".")
-            )
+            mark = form.mark or table.decimal or "."
+            gaps = gaps | (values == _values(np.array([marker], object), form, mark))
     return np.where(gaps, np.nan, values) if gaps.any() else values

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 MOST_RECORD_BYTES = 16 << 20
 SPACES = " "  # as a delimiter: any run of blanks
@@ -20,10 +21,15 @@ class Record:
     lines: int
     cells: list[str]
     fault: str = ""  # "open": the text ended inside a quote; "stray": a quote closed in the wrong place
+    deliberate: bool = False  # "" alone on a line is how a single column writes an empty cell
 
     @property
     def blank(self) -> bool:
-        return not "".join(self.cells).strip()
+        return not (self.deliberate or "".join(self.cells).strip())
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell.strip() for cell in self.cells if cell.strip()]
 
 
 def lines_of(text: str) -> list[str]:
@@ -31,22 +37,29 @@ def lines_of(text: str) -> list[str]:
     return io.StringIO(text, newline="").readlines()
 
 
-def split_records(lines: Sequence[str], delimiter: str, width: int | None = None) -> Iterator[Record]:
+def split_records(lines: Sequence[str], delimiter: str) -> Iterator[Record]:
+    """The records that are not blank. The lines are a file's first, so they may stop inside a quote."""
     at = 0
     while at < len(lines):
-        if '"' in lines[at] and len(delimiter) == 1:
-            record = _with_quotes(lines, at, delimiter, width)
-        else:
-            record = Record(at, 1, _split(lines[at], delimiter))
-        yield record
+        record = record_at(lines, at, delimiter)
+        if not record.blank:
+            yield record
+        if record.fault == "open":
+            return
         at += record.lines
+
+
+def record_at(lines: Sequence[str], at: int, delimiter: str, width: int | None = None) -> Record:
+    if '"' in lines[at] and len(delimiter) == 1:
+        return _with_quotes(lines, at, delimiter, width)
+    return Record(at, 1, _split(lines[at], delimiter))
 
 
 def _split(line: str, delimiter: str) -> list[str]:
     if delimiter == SPACES:
-        return line.split()
+        return re.findall(r"[^ \t\r\n]+", line)
     if delimiter == WIDE_SPACES:
-        return re.split(r"\s{2,}|\t", line.strip())
+        return re.split(r"[ \t]{2,}|\t", line.strip())
     cells = line.rstrip("\r\n").split(delimiter)
     return [cell.lstrip(" ") for cell in cells] if " " in line else cells
 
@@ -56,10 +69,10 @@ def _with_quotes(lines: Sequence[str], at: int, delimiter: str, width: int | Non
     if record.lines == 1 and not record.fault:
         return record
     line, literal = lines[at], _split(lines[at], delimiter)
-    if delimiter == "\t":
+    if delimiter == "\t" and len(literal) == (width or len(literal)):
         # Most tab-separated files have no quoting, so a quote that would swallow whole rows is text.
         next_is_whole = at + 1 < len(lines) and lines[at + 1].count("\t") + 1 == len(literal)
-        if len(literal) == (width or len(literal)) and (next_is_whole or record.fault == "stray"):
+        if next_is_whole or record.fault == "stray":
             return Record(at, 1, literal)
     if record.fault and line.count('"') % 2 == 0:
         unpadded = _strictly([re.sub(rf'" +(?={re.escape(delimiter)}|\s*$)', '"', line)], 0, delimiter)
@@ -67,29 +80,28 @@ def _with_quotes(lines: Sequence[str], at: int, delimiter: str, width: int | Non
             return Record(at, 1, unpadded.cells)
         if all(cell.count('"') % 2 == 0 for cell in literal):
             return Record(at, 1, literal)  # "Weird Al" Yankovic
-    spanned = lines[at : at + record.lines]
-    if len(spanned) > 2 < len(literal) and all(
-        row.count(delimiter) + 1 == len(record.cells) for row in spanned
-    ):
-        return Record(at, 1, literal, "stray")  # two lone quotes with whole rows between them
+    spanned, separators = lines[at : at + record.lines], len(record.cells) - 1
+    could_be_rows = all(row.count(delimiter) == separators for row in spanned if row.strip())
+    if len(spanned) > 1 and separators > 0 and could_be_rows:
+        return Record(at, 1, literal, "stray")  # two lone quotes would join whole rows into one
     return record
 
 
 def _strictly(lines: Sequence[str], at: int, delimiter: str) -> Record:
-    following = map(lines.__getitem__, range(at, len(lines)))
+    following: Iterator[str] = map(lines.__getitem__, range(at, len(lines)))
     if delimiter == SPACES:
-        following = map(lambda line: line.replace("\t", " ").strip() + "\n", following)  # noqa: C417
+        following = (line.replace("\t", " ").strip() + "\n" for line in following)
     reader = csv.reader(following, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         cells = next(reader)
     except csv.Error as error:
         return Record(at, 1, _split(lines[at], delimiter), "open" if "end of data" in str(error) else "stray")
-    return Record(at, reader.line_num, cells)
+    return Record(at, reader.line_num, cells, deliberate=delimiter == WHOLE_LINE)
 
 
 def joined(rows: Sequence[Sequence[str]], delimiter: str) -> list[str]:
     """Each row as one CSV record, without its line end."""
     lines: list[str] = []
-    sink = type("Sink", (), {"write": staticmethod(lines.append)})()
+    sink = SimpleNamespace(write=lines.append)
     csv.writer(sink, delimiter=delimiter, lineterminator="\r\n").writerows(rows)
     return [line[:-2] for line in lines]

@@ -10,9 +10,10 @@ import pandas as pd
 
 from knncli.core.errors import UsageError, nearest_names
 from knncli.core.options import Names, Options
-from knncli.core.ragged import Array, starts_of
+from knncli.core.ragged import Array, spread_sample, starts_of
 from knncli.core.threads import in_parallel
 from knncli.core.wording import listed, quoted
+from knncli.read.number_forms import form_of
 from knncli.read.texts import GAP_MARKERS, NUMBER_GAP_MARKERS, Texts, name_key
 
 
@@ -28,6 +29,10 @@ class Column:
 
     def __len__(self) -> int:
         return len(self.numbers if self.numbers is not None else self.texts or ())
+
+    @property
+    def holds_integers(self) -> bool:
+        return self.texts is None and self.numbers is not None and self.numbers.dtype.kind == "i"
 
     @staticmethod
     def joined(parts: Sequence["Column"]) -> "Column":
@@ -76,6 +81,9 @@ class Table:
     unnamed: frozenset[int] = frozenset()
     delimiter: str = ","
     decimal: str | None = None  # the mark, where the file or --decimal shows it
+    number_gaps: frozenset[str] = frozenset()  # the markers that pandas has read as gaps among numbers
+    # By position, where dates have shown it. The parts of a stream share this, so the earlier tell the later.
+    day_first: dict[int, bool] = field(default_factory=dict)
 
     @cached_property
     def _starts(self) -> Array:
@@ -95,7 +103,7 @@ class Table:
         if column.numbers is None:
             assert column.texts is not None
             return column.texts
-        if column.numbers.dtype.kind != "i":
+        if not column.holds_integers:
             return self._reread(position)
         codes, values = pd.factorize(column.numbers)
         return Texts(codes.astype(np.int32), np.array(list(map(str, values.tolist())), object))
@@ -122,21 +130,12 @@ class Table:
     @cached_property
     def text_gap_markers(self) -> frozenset[str]:
         """What is a gap among text: the certain markers, and any that the number columns use."""
-        used: set[str] = set()
-        rows, positions = [], []
-        for position, column in self.columns.items():
-            if column.numbers is not None and column.numbers.dtype.kind == "f":
-                gaps = np.flatnonzero(np.isnan(column.numbers))
-                if len(gaps) < len(self):
-                    rows += gaps[:20].tolist()
-                    positions += [position] * len(gaps[:20])
-        if rows:
-            used.update(
-                cell.strip().casefold() for cell in self.cells(np.array(rows))[range(len(rows)), positions]
-            )
-        return (
-            GAP_MARKERS | (used & NUMBER_GAP_MARKERS) - {"none"} | {na.casefold() for na in self.options.na}
-        )
+        used = set(self.number_gaps)
+        for column in self.columns.values():
+            if column.texts is not None:
+                used |= _markers_among_numbers(column.texts)
+        named = {marker.strip().casefold() for marker in self.options.na}
+        return GAP_MARKERS | (used - {"none"}) | named
 
     def position(self, wanted: str) -> int | None:
         """A header in any letter case, or else a position from 1."""
@@ -169,16 +168,23 @@ class Table:
         for joined in map(str, [wanted] if isinstance(wanted, str) else wanted):
             pieces = joined.split(",")
             while pieces:
-                fits = (
-                    n
-                    for n in range(min(len(pieces), 8), 1, -1)
-                    if self.position(",".join(pieces[:n])) is not None
-                )
-                taken = next(fits, 1)
+                lengths = range(min(len(pieces), 8), 1, -1)
+                taken = next((n for n in lengths if self.position(",".join(pieces[:n])) is not None), 1)
                 if name := ",".join(pieces[:taken]).strip():
                     positions.append(self.find(name, option))
                 del pieces[:taken]
         return list(dict.fromkeys(positions))
+
+
+def _markers_among_numbers(texts: Texts) -> set[str]:
+    """The gap markers that could be text, in a column whose other cells are mostly numbers."""
+    short = (cell.strip().casefold() for cell in texts.levels.tolist() if len(cell) < 12)
+    markers = (NUMBER_GAP_MARKERS - GAP_MARKERS).intersection(short)
+    if not markers:
+        return set()
+    others = sorted(cell for cell in texts.levels if cell.strip().casefold() not in NUMBER_GAP_MARKERS)
+    sample = [others[at] for at in spread_sample(len(others), 100)]
+    return set(markers) if 2 * sum(form_of(cell) is not None for cell in sample) > len(sample) else set()
 
 
 def distinct_names(header: Sequence[str]) -> list[str]:

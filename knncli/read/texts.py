@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from knncli.core.ragged import Array
+from knncli.core.ragged import Array, group_order
 
 # Always a gap. The second set can also be real text (NA is Namibia), so it is a gap only among numbers.
 GAP_MARKERS = frozenset(
@@ -44,6 +44,26 @@ class Texts:
     def of(cells: Sequence[str] | Array) -> "Texts":
         codes, levels = pd.factorize(np.asarray(cells, object))
         return Texts(codes.astype(np.int32), levels)
+
+    @staticmethod
+    def of_bytes(cells: Array) -> "Texts | None":
+        """From UTF-8 in fixed slots of a multiple of 8 bytes, which spares a Python string for each cell.
+
+        None if a cell fills its slot and so may be cut, or if two values hash alike.
+        """
+        words = np.ascontiguousarray(cells).view("<u8").reshape(len(cells), -1)
+        if words[:, -1].max() >> np.uint64(56):
+            return None
+        hashes = words[:, 0]
+        for word in words.T[1:]:
+            hashes = hashes * np.uint64(0x9E3779B97F4A7C15) + word
+        codes, distinct = pd.factorize(hashes)
+        example = np.empty(len(distinct), np.intp)
+        example[codes] = np.arange(len(cells))
+        if not np.array_equal(words[example].take(codes, axis=0), words):
+            return None
+        levels = b"\0".join(cells[example].tolist()).decode().split("\0")
+        return Texts(codes.astype(np.int32), np.array(levels, object))
 
     @staticmethod
     def joined(parts: Sequence["Texts"]) -> "Texts":
@@ -91,8 +111,31 @@ def name_words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+", name)]
 
 
-def by_shape(levels: Array, shapes: dict[int, int]) -> list[tuple[str, Array]]:
-    """Group cells that look alike once `shapes` has blurred their digits, so each form is studied once."""
-    found = Texts.of("\0".join(levels).translate(shapes).split("\0")) if len(levels) else Texts.of([])
-    order = np.argsort(found.codes, kind="stable")
-    return list(zip(found.levels, np.split(order, np.cumsum(found.counts())[:-1]), strict=False))
+def is_marker(cell: str, markers: frozenset[str]) -> bool:
+    return cell.strip().casefold() in markers
+
+
+def by_shape(levels: Array, *, leading_zeros: bool) -> list[tuple[str, Array]]:
+    """Group cells that look alike once every digit is a 9, so that each form is studied once."""
+    if not len(levels):
+        return []
+    text = np.frombuffer("\0".join(levels.tolist()).encode(errors="replace"), np.uint8)
+    blurred = text - np.uint8(ord("0")) < 10
+    if leading_zeros:  # they stay, since 0,125 cannot be a thousand
+        blurred &= (text != ord("0")) | np.append(False, blurred[:-1])
+    shapes = Texts.of(np.where(blurred, np.uint8(ord("9")), text).tobytes().decode().split("\0"))
+    order = group_order(shapes.codes, len(shapes.levels))
+    return list(zip(shapes.levels, np.split(order, np.cumsum(shapes.counts())[:-1]), strict=True))
+
+
+def characters(cells: Array) -> Array:
+    """Cells of one length as a matrix of code points, a row each."""
+    whole = "".join(cells.tolist())
+    if whole.isascii():
+        return np.frombuffer(whole.encode(), np.uint8).reshape(len(cells), -1)
+    return np.frombuffer(whole.encode("utf-32-le", "replace"), "<u4").reshape(len(cells), -1)
+
+
+def whole_numbers(digits: Array) -> Array:
+    """The number that each row of digit characters spells; exact up to 15 digits."""
+    return (digits - ord("0")) @ 10.0 ** np.arange(digits.shape[1])[::-1]

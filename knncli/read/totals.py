@@ -1,15 +1,21 @@
 """Spot the totals that spreadsheets put under a table."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
+from knncli.core.errors import DataError
+from knncli.read.header import is_typed
 from knncli.read.number_forms import form_of
+from knncli.read.numbers import is_gap, read_numbers
 from knncli.read.table import Table
 
-_LABEL = r"(?i)(?:grand |sub-? ?)?(?:totals?|totale|totaal|sum|summe|gesamt|somme|average|mean|avg)(?: g[ée]n[ée]ral)? ?:?"
+_SUM = r"(?:grand |sub-? ?)?(?:totals?|totale|totaal|sum|summe|gesamt|somme)(?: g[ée]n[ée]ral)?"
+_LABEL = rf"(?i)(?:(?P<sum>{_SUM})|average|mean|avg) ?:?"
 MOST_TOTALS = 3
+COLUMNS_CHECKED = 12
 
 
 def without_totals(table: Table) -> tuple[Table, list[str]]:
@@ -24,28 +30,35 @@ def without_totals(table: Table) -> tuple[Table, list[str]]:
 
 
 def _ends_in_totals(table: Table) -> bool:
-    cells = [cell.strip() for cell in table.cells(np.array([len(table) - 1]))[0]]
-    words = [at for at, cell in enumerate(cells) if cell and form_of(cell) is None]
-    if len(words) > 1 or (words and not re.match(_LABEL + r"(\W|$)", cells[words[0]])):
-        return False
-    sums = []
-    for position, column in table.columns.items():
-        values = column.numbers
-        if values is not None and column.texts is None and values[-1] == values[-1] and values[-1] != 0:
-            with np.errstate(all="ignore"):
-                sums.append(
-                    abs(np.nansum(values[:-1], dtype=float) - values[-1]) <= 1e-4 * abs(float(values[-1]))
-                )
-            if len(sums) > 8 and not any(sums):
-                break
-        elif column.texts is not None and cells[position] and position not in words:
-            sums.append(False)
+    cells = [
+        "" if is_gap(table, cell) else cell.strip() for cell in table.cells(np.array([len(table) - 1]))[0]
+    ]
+    numbers = [at for at, cell in enumerate(cells) if form_of(cell)]
+    words = [at for at, cell in enumerate(cells) if cell and not form_of(cell)]
+    checked = [at for at in numbers if at in table.columns]
     if not words:
-        return len(table) > 5 and all(sums) and len(sums) + ("" in cells) > 1 and bool(sums)
+        # With no label, only the arithmetic tells, and it must not be a matter of a few ones and zeros.
+        telling = sum(cells[at] not in ("0", "1") for at in checked) + ("" in cells) > 1
+        return len(table) > 5 and bool(checked) and telling and all(_is_sum(table, at) for at in checked)
+    if len(words) > 1 or not re.match(_LABEL + r"(\W|$)", cells[words[0]]):
+        return False
     label = table.text(words[0])
-    is_a_level = np.count_nonzero(label.codes == label.codes[-1]) > 1
+    if np.count_nonzero(label.codes == label.codes[-1]) > 1:
+        return False
+    if any(cells[at] != "0" and _is_sum(table, at) for at in checked[:COLUMNS_CHECKED]):
+        return True
     # "Average" may be an item's name or a grade, unless the rest of the row gives it away.
-    among_numbers = len(label.levels) > 1 and form_of(label.levels[label.codes[0]]) is not None
-    says_total = bool(re.fullmatch(_LABEL, cells[words[0]]))
-    leads = not any(cells[: words[0]]) and not re.match("(?i)av|mean", cells[words[0]])
-    return not is_a_level and (any(sums) or (says_total and (leads or among_numbers or "" in cells)))
+    if not (said := re.fullmatch(_LABEL, cells[words[0]])):
+        return False
+    leads = bool(said["sum"]) and not any(cells[: words[0]])
+    return leads or "" in cells or is_typed(label.levels[label.codes[0]])
+
+
+def _is_sum(table: Table, position: int) -> bool:
+    with (
+        suppress(DataError),
+        np.errstate(all="ignore"),
+    ):  # a doubtful form is reported when the column is used
+        values = read_numbers(table, position).values
+        return bool(abs(np.nansum(values[:-1], dtype=float) - values[-1]) <= 1e-4 * abs(float(values[-1])))
+    return False

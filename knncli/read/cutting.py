@@ -1,0 +1,143 @@
+"""Turn a chunk of delimited text into a block of well-formed rows, or refuse it by line.
+
+pandas pads short rows and shifts long ones without a word, so it only sees checked blocks. Array
+passes prove most lines sound; only the others are split one by one and written anew.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from knncli.core.errors import DataError
+from knncli.core.ragged import Array, ranges, starts_of
+from knncli.core.wording import counted
+from knncli.read.blocks import TextBlock
+from knncli.read.layout import Layout
+from knncli.read.lines import NEWLINE, RETURN, SPACE, TAB, Survey, survey
+from knncli.read.records import SPACES, WIDE_SPACES, Record, joined, lines_of, record_at
+
+
+@dataclass(frozen=True)
+class Cut:
+    block: TextBlock
+    size: int  # the bytes of the chunk that it covers: a quote left open waits for the next chunk
+    lines: int
+
+
+def cut_block(data: bytes, layout: Layout, name: str, first_line: int, *, last: bool) -> Cut:
+    """`data` is UTF-8, and stops at the end of a line or of the file."""
+    text = _with_newlines(data)
+    separated, delimiter = _with_plain_delimiter(text, layout.delimiter)
+    found = survey(separated or text, delimiter, layout.width, layout.header)
+    suspect = found.suspect if separated else np.ones_like(found.suspect)
+    rewritten, used = _rewritten(data, np.flatnonzero(suspect), layout, name, first_line, last=last)
+    used = len(suspect) if used is None else used
+    text, starts = _trimmed(separated or text, found)
+    is_row = ~(found.blank | suspect)[:used]
+    for record in rewritten:
+        is_row[record.index : record.index + record.lines] = False
+    kept = {record.index: record.cells for record in rewritten if record.cells}
+    text, starts, rows = _spliced(text, starts, is_row, kept, delimiter)
+    runs_on = len(rows) == 0 or rows[-1] == len(rows) - 1
+    lines = first_line if runs_on else rows + first_line
+    block = TextBlock(text, starts.astype(np.uint32), delimiter, layout.width, lines, found.padded)
+    return Cut(block, len(data) if used == len(suspect) else int(found.starts[used]), used)
+
+
+def _with_newlines(data: bytes) -> bytes:
+    """An LF in place of each lone CR, and after the last line."""
+    if not data.endswith(b"\n"):
+        data += b"\n"
+    if b"\r" not in data:
+        return data
+    text = np.frombuffer(data, np.uint8)
+    returns = np.flatnonzero(text == RETURN)
+    lone = returns[text[returns + 1] != NEWLINE]
+    if not len(lone):
+        return data
+    mended = text.copy()
+    mended[lone] = NEWLINE
+    return mended.tobytes()
+
+
+def _with_plain_delimiter(data: bytes, delimiter: str) -> tuple[bytes | None, str]:
+    """The same lines with a one-byte delimiter, or None if only a line-by-line split can tell."""
+    if len(delimiter.encode()) == 1 and delimiter != SPACES:
+        return data, delimiter
+    if b'"' in data or delimiter == WIDE_SPACES:
+        return None, "\t"
+    if delimiter != SPACES:
+        return None if b"\t" in data else data.replace(delimiter.encode(), b"\t"), "\t"
+    text = np.frombuffer(data, np.uint8)
+    is_blank = (text == SPACE) | (text == TAB) | (text == RETURN)
+    needless = is_blank & np.append(is_blank[1:] | (text[1:] == NEWLINE), False)
+    tabbed = text[~needless].tobytes().replace(b" ", b"\t")
+    return tabbed.replace(b"\n\t", b"\n").lstrip(b"\t"), "\t"
+
+
+def _rewritten(
+    data: bytes, suspects: Array, layout: Layout, name: str, first_line: int, *, last: bool
+) -> tuple[list[Record], int | None]:
+    """The records that start on suspect lines, and the line where an unfinished one starts."""
+    lines = lines_of(data.decode()) if len(suspects) else []
+    records: list[Record] = []
+    next_line = 0
+    for at in suspects.tolist():
+        if at < next_line:
+            continue
+        record = record_at(lines, at, layout.delimiter, layout.width)
+        if record.fault == "open" and not last:
+            return records, at
+        record.cells[:] = _row(record, layout, f"{name}, line {first_line + at}")
+        records.append(record)
+        next_line = at + record.lines
+    return records, None
+
+
+def _row(record: Record, layout: Layout, place: str) -> list[str]:
+    """The record's cells, or none if it is blank or the header again."""
+    cells, width = record.cells, layout.width
+    if record.fault and not (layout.delimiter == "\t" and len(cells) == width):
+        raise DataError(f"{place}: a quote opens here and is not closed where its cell ends")
+    if record.blank:
+        return []
+    first = cells[0].removeprefix("\ufeff").strip('"')
+    if width > 1 and [first, *cells[1:width]] == layout.header:
+        return []
+    if len(cells) < width:
+        remedy = "The row is cut off, or is not part of the table"
+    elif "".join(cells[width:]).strip():
+        remedy = "Quote any cell that holds the separator, or check --delimiter"
+    else:
+        return cells[:width]
+    others = "header has" if layout.header else "other rows have"
+    raise DataError(f"{place}: {counted(len(cells), 'field')} where the {others} {width}. {remedy}")
+
+
+def _trimmed(data: bytes, found: Survey) -> tuple[bytes, Array]:
+    """The text without spare separators, and where its lines start."""
+    if not found.spare.any():
+        return data, found.starts
+    keep = np.ones(len(data), bool)
+    keep[ranges(found.stops - found.spare, found.spare)] = False
+    return np.frombuffer(data, np.uint8)[keep].tobytes(), found.starts - starts_of(found.spare)
+
+
+def _spliced(
+    data: bytes, starts: Array, is_row: Array, anew: dict[int, list[str]], delimiter: str
+) -> tuple[bytes, Array, Array]:
+    """The sound lines and those written `anew`: their text, where each starts, and the line it came from."""
+    count = int(np.count_nonzero(is_row))
+    if not anew and is_row[:count].all():
+        return data, starts[: count + 1], np.arange(count)
+    spelled = ((line + "\n").encode() for line in joined(list(anew.values()), delimiter))
+    fresh = dict(zip(anew, spelled, strict=True))
+    others = np.flatnonzero(~is_row)
+    run_starts = starts[np.append(0, others + 1)].tolist()
+    run_stops = starts[np.append(others, len(is_row))].tolist()
+    runs = zip(run_starts, run_stops, [*others.tolist(), -1], strict=True)
+    text = b"".join([data[start:stop] + fresh.get(after, b"") for start, stop, after in runs])
+    lengths = np.diff(starts[: len(is_row) + 1]) * is_row
+    lengths[list(fresh)] = list(map(len, fresh.values()))
+    rows = np.flatnonzero(lengths)
+    return text, starts_of(lengths[rows]), rows
