@@ -70,12 +70,13 @@ def recommendations(
         )
         return Likeness(place(traits, len(items), options), allowed)
 
+    owners = options.all_items or options.all_users or len(options.user) > 1
     if ratings is None:
         blocks = _from_catalogue(items, likeness(), sources, k, reporter)
     else:
-        crowd = Crowd(items, read_likes(ratings, items, options, reporter), allowed, likeness)
+        likes = read_likes(ratings, items, options, reporter)
+        crowd = Crowd(items, likes.indexed() if owners else likes, allowed, likeness)
         blocks = _from_ratings(crowd, sources, k, options, reporter)
-    owners = options.all_items or options.all_users or len(options.user) > 1
     short = unbacked = 0
     for lists in blocks:
         short += sum(len(entry.picks) < k for entry in lists)

@@ -10,8 +10,8 @@ from knncli.core.wording import counted
 from knncli.decide.recommend import taste
 from knncli.decide.recommend.alike import Likeness
 from knncli.decide.recommend.catalogue import Catalogue
+from knncli.decide.recommend.likes import Likes
 from knncli.decide.recommend.picks import Pick
-from knncli.decide.recommend.ratings import Likes
 
 FAVOURITES_NAMED = 2
 FEW_FANS = 5  # with fewer, many items tie, and the catalogue has to choose among them
@@ -27,7 +27,7 @@ class Crowd:
     likeness: Callable[[], Likeness]  # built only if it is needed
 
     def fans(self, row: int) -> int:
-        return int(self.likes.by_item.lengths[row]) if row < len(self.catalogue) else 0
+        return int(self.likes.fan_counts[row]) if row < len(self.catalogue) else 0
 
     def _people(self, row: int) -> str:
         return counted(self.fans(row), "person", "people")
@@ -62,7 +62,7 @@ class Crowd:
 
     def for_user(self, user: int, k: int) -> list[Pick]:
         open_to = self.allowed.copy()
-        open_to[self.likes.by_user.take(slice(user, user + 1)).columns] = False
+        open_to[self.likes.rated_by(user).columns] = False
         scores = taste.personal_scores(self.likes, user) * open_to
         rows = taste.best(scores, k).tolist()
         picks = [
@@ -78,6 +78,6 @@ class Crowd:
         ]
         if len(picks) < k:
             open_to[[pick.row for pick in picks]] = False
-            for row in taste.best(self.likes.by_item.squared_norms * open_to, k - len(picks)).tolist():
+            for row in taste.best(self.likes.item_squares * open_to, k - len(picks)).tolist():
                 picks.append(Pick(row, 0.0, f"popular: liked by {self._people(row)}"))
         return picks

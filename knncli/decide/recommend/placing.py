@@ -19,7 +19,7 @@ from knncli.encode.space import SECONDS_A_DAY
 from knncli.encode.terms import rarity
 
 # How much evidence, in units of the rarest term, makes a match count by half.
-DOUBT = {kinds.CATEGORY: 0.3, kinds.TAGS: 0.15, kinds.TEXT: 0.5, TITLE: 1.0}
+DOUBT = {kinds.CATEGORY: 0.5, kinds.TAGS: 0.3, kinds.TEXT: 0.5, TITLE: 1.0}
 LONE_TERM = 0.6  # a word that no other item has can match nothing, so it should not drown those that can
 FENCE = 1.5  # Tukey's, in interquartile ranges
 BEYOND_FENCE = 0.25  # the most that outliers add to the range on each side, as a part of it

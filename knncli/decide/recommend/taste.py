@@ -6,7 +6,7 @@ import numpy as np
 
 from knncli.core.ragged import Array
 from knncli.core.sparse import Sparse
-from knncli.decide.recommend.ratings import Likes
+from knncli.decide.recommend.likes import Likes
 
 SHRINKAGE = 10  # with this many people in common, a similarity counts by half
 NEIGHBOURS = 200
@@ -24,21 +24,21 @@ def _shrunk_cosine(products: Array, overlaps: Array, squared_norms: Array) -> Ar
 
 def similar_items(likes: Likes, item: int) -> tuple[Array, Array]:
     """Every item's similarity to this one, and how many people like both."""
-    fans = likes.by_item.take(slice(item, item + 1))
-    theirs, norms = likes.by_user.take(fans.columns), likes.by_item.squared_norms
+    fans = likes.fans_of([item])
+    theirs, norms = likes.by_user.take(fans.columns), likes.item_squares
     overlaps = np.bincount(theirs.columns[theirs.values > 0], minlength=theirs.width)
     return _shrunk_cosine(_weighted_sum(theirs, fans.values), overlaps, norms * norms[item]), overlaps
 
 
 def favourites(likes: Likes, user: int) -> Sparse:
-    rated = likes.by_user.take(slice(user, user + 1))
+    rated = likes.rated_by(user)
     return rated.keeping(rated.values > 0)
 
 
 def personal_scores(likes: Likes, user: int) -> Array:
     """Every item's score for this user, at most 1: a blend of user and item neighbours."""
-    own, norms = favourites(likes, user), np.sqrt(np.maximum(likes.by_user.squared_norms, 1e-30))
-    fans = likes.by_item.take(own.columns)
+    own, norms = favourites(likes, user), likes.user_norms
+    fans = likes.fans_of(own.columns)
     cosines = _weighted_sum(fans, own.values) / (norms * norms[user])
     cosines[user] = 0
     nearest = best(cosines, NEIGHBOURS)
@@ -47,11 +47,11 @@ def personal_scores(likes: Likes, user: int) -> Array:
     theirs = likes.by_user.take(nearest).times_rows(1 / norms[nearest])
     by_users = _weighted_sum(theirs, _joint_weights(theirs, cosines[nearest]))
     # The sum of an item's cosines to all the favourites, counted among the same neighbours.
-    damping = 1 / np.sqrt(likes.by_item.squared_norms + SHRINKAGE)
+    damping = 1 / np.sqrt(likes.item_squares + SHRINKAGE)
     by_items = (
         _weighted_sum(theirs, _weighted_sum(fans, own.values * damping[own.columns])[nearest]) * damping
     )
-    rated = likes.by_user.take(slice(user, user + 1)).columns
+    rated = likes.rated_by(user).columns
     by_users[rated] = by_items[rated] = 0
     return (1 - ITEM_SHARE) * _up_to_one(by_users) + ITEM_SHARE * _up_to_one(by_items)
 
@@ -78,10 +78,10 @@ def _up_to_one(scores: Array) -> Array:
 
 def leading_favourites(likes: Likes, user: int, items: Sequence[int], count: int) -> list[Array]:
     """For each of `items`, the user's favourites that are most like it."""
-    own, norms = favourites(likes, user), likes.by_item.squared_norms
-    fans, found = likes.by_item.take(own.columns), []
-    for item in items:
-        its_fans = likes.by_item.take(slice(item, item + 1))
+    own, norms = favourites(likes, user), likes.item_squares
+    fans, listed, found = likes.fans_of(own.columns), likes.fans_of(items), []
+    for at, item in enumerate(items):
+        its_fans = listed.take(slice(at, at + 1))
         liking = np.zeros(fans.width, np.float32)
         liking[its_fans.columns] = its_fans.values
         products = liking[fans.columns] * fans.values
