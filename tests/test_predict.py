@@ -31,6 +31,16 @@ def test_queries_on_standard_input(knn, save, text):
     assert knn("predict", save(PEOPLE), "-k", 1, stdin=text).column("prediction") == ["yes", "no"]
 
 
+def test_self_tuning_compares_only_the_columns_that_a_query_names(knn, sample):
+    arguments = ["predict", sample / "penguins.csv", "-t", "body_mass_g", "--neighbours"]
+    queries = ["bill_length_mm=47,sex=male", "flipper_length_mm=220"]
+    both = knn(*arguments, "-q", queries[0], "-q", queries[1])
+    assert "NA" not in both.column("bill_length_mm")
+    printed = re.findall(r"chose (.*?);", both.err)
+    alone = [knn(*arguments, "-q", q, *shlex.split(words)) for q, words in zip(queries, printed, strict=True)]
+    assert both.column("prediction") == alone[0].column("prediction") + alone[1].column("prediction")
+
+
 def test_cells_come_back_as_typed_and_nothing_is_overwritten(knn, save):
     queries = save('age,city,prediction,note\n055,Nice,mine,"a, ""b""\nc"\n2.10e1,LYON,,[red]\n', "q.csv")
     assert knn("predict", save(PEOPLE), queries, "-k", 1).out == (

@@ -2,13 +2,15 @@
 
 import shlex
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from knncli.api.streams import Stream
 from knncli.core.errors import DataError, UsageError
 from knncli.core.options import Options, flag
 from knncli.core.report import Reporter
-from knncli.core.wording import counted
+from knncli.core.wording import counted, listed
 from knncli.decide.agghoo import HELD_OUT, Committee
 from knncli.decide.explaining import Yardstick
 from knncli.decide.intervals import Calibration, rows_needed
@@ -16,7 +18,9 @@ from knncli.decide.predictor import Predictor
 from knncli.decide.selftune import Choice, self_tune
 from knncli.decide.settings import Setting, check_fits
 from knncli.decide.validation import Fitting
-from knncli.encode.dataset import Dataset, Training
+from knncli.encode.dataset import Dataset
+
+SPACING_SAMPLE = 64
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,16 @@ class Model:
     def predictors(self) -> list[Predictor]:
         return self.answerer.members if isinstance(self.answerer, Committee) else [self.answerer]
 
+    @cached_property
+    def far(self) -> float:
+        """Twice as far as any of a sample of training rows is from its nearest."""
+        spacing = self.predictors[0].voters.index.spacing(SPACING_SAMPLE)
+        return 2 * float(spacing.max()) if len(spacing) else np.inf
+
+    def expect(self, queries: int) -> None:
+        for predictor in self.predictors:
+            predictor.voters.index.expected_queries = queries
+
 
 def check_options(options: Options, has_queries: bool) -> None:
     options.check_single_setting()
@@ -37,20 +51,19 @@ def check_options(options: Options, has_queries: bool) -> None:
     for name in ("k", "neighbours", "explain", "interval"):
         if options.agghoo and getattr(options, name):
             raise UsageError(
-                f"--agghoo combines ten predictors that each choose their k, so it cannot take {flag(name)}"
+                f"--agghoo combines ten predictors, each with its own k, so it cannot take {flag(name)}"
             )
 
 
-def fit_model(training: Training, options: Options, reporter: Reporter) -> Model:
-    data = training.data
+def fit_model(stream: Stream, options: Options, reporter: Reporter) -> Model:
+    training = stream.training
+    data, name = training.data, training.data.target.name
     check_fits(data, options)
     if options.proba and not data.class_count:
-        raise UsageError(
-            f"--proba is for classes, and {data.target.name} is a number. Try --interval or --task classify"
-        )
+        raise UsageError(f"--proba is for classes, and {name} is a number. Try --interval or --task classify")
     if options.interval and data.class_count:
         raise UsageError(
-            f"--interval is for numbers, and {data.target.name} holds classes. Try --proba or --task regress"
+            f"--interval is for numbers, and {name} holds classes. Try --proba or --task regress"
         )
     if options.k is not None and options.k > len(data.rows):
         raise DataError(
@@ -61,26 +74,36 @@ def fit_model(training: Training, options: Options, reporter: Reporter) -> Model
         ks = ", ".join(str(member.setting.k) for member in committee.members)
         reporter.note(f"agghoo: {len(committee.members)} splits holding out {HELD_OUT:.0%} chose k = {ks}")
         return Model(committee)
-    fitting, setting = _setting(data, options, reporter)
+    fitting, setting = _setting(stream, options, reporter)
     calibration = Calibration.fit(fitting, setting, options.interval) if options.interval else None
     if options.interval and calibration is None:
         reporter.note(
-            f"too few rows for --interval {options.interval:g}: it needs {rows_needed(options.interval):,} to check on, "
-            f"and there are {len(fitting.checked):,}; lower and upper stay empty"
+            f"too few rows for --interval {options.interval:g}: it needs {rows_needed(options.interval):,} "
+            f"to check on, and there are {len(fitting.checked):,}; lower and upper stay empty"
         )
     predictor = Predictor(
         fitting.voters, setting, options.proba, calibration, data.values if options.explain else None
     )
-    return Model(predictor, Yardstick.fit(fitting.ordered, fitting.space) if options.explain else None)
+    if not options.explain:
+        return Model(predictor)
+    yardstick = Yardstick.fit(fitting.ordered, fitting.space)
+    order = np.argsort(-yardstick.importance.round(9), kind="stable")
+    shares = (f"{data.features[at].name} {yardstick.importance[at]:.0%}" for at in order)
+    reporter.note(f"what counts overall: {listed(shares, 8)}")
+    return Model(predictor, yardstick)
 
 
-def _setting(data: Dataset, options: Options, reporter: Reporter) -> tuple[Fitting, Setting]:
+def _setting(stream: Stream, options: Options, reporter: Reporter) -> tuple[Fitting, Setting]:
+    data = stream.training.data
     if options.k is not None:
         setting = Setting.textbook(options.k, options)
         return Fitting(data, setting.scale, setting.metric, options.balance, options.seed), setting
     fitting, choice = self_tune(data, options)
     setting = choice.setting if choice else Setting.textbook(1, options)
-    reporter.note(f"chose {shlex.join(setting.arguments())}{_expectation(choice, data, options)}")
+    words = setting.arguments()
+    if stream.narrowed:
+        words += ["--features", ",".join(feature.name for feature in data.features)]
+    reporter.note(f"chose {shlex.join(words)}{_expectation(choice, data, options)}")
     return fitting, setting
 
 

@@ -1,7 +1,6 @@
 """predict, from a training table and queries to batches of answers."""
 
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -10,7 +9,7 @@ import pandas as pd
 
 from knncli.api.fitting import Model, check_options, fit_model
 from knncli.api.remarks import Remarks
-from knncli.api.typed import parse_query
+from knncli.api.streams import query_streams
 from knncli.core.options import Options
 from knncli.core.ragged import Array
 from knncli.core.report import Reporter
@@ -21,9 +20,8 @@ from knncli.decide.predictor import Predictor
 from knncli.decide.workers import Workers, check_cluster, workers
 from knncli.encode.dataset import Training, read_training
 from knncli.encode.features import Values, take
-from knncli.encode.queries import Queries, QueryReader, empty_targets, expected_of, layouts
-from knncli.read.frames import typed_table
-from knncli.read.reader import Origin, read_table, stream_tables
+from knncli.encode.queries import QueryReader
+from knncli.read.reader import Origin, read_table
 from knncli.render.frame import as_frame
 from knncli.render.predictions import Batch, sheet_of
 
@@ -53,55 +51,46 @@ def predictions(
     check_options(options, queries is not None)
     check_cluster(options.cluster)
     training = read_training(read_table(train, options, reporter), options, reporter)
-    reader = QueryReader(training, options)
-    stream = _queries(training, queries, reader, options, reporter)
-    first = next(stream)  # a fault in the queries shows before the long work of fitting
-    with reporter.stage("Fitting" if options.k else "Tuning"):
-        model = fit_model(training, options, reporter)
-    listing = (
-        options.neighbours or options.explain or (len(first.table) <= listed_up_to and not options.agghoo)
-    )
-    remarks, offset = Remarks(training, model, options, reporter), 0
-    with workers(model.answerer, options.cluster) as pool:
-        for asked in chain([first], stream):
-            count, size = len(asked.table), _batch_size(training, model, options, listing)
-            for predictor in model.predictors:
-                predictor.voters.index.expected_queries = offset + int(np.count_nonzero(asked.usable))
-            for rows in slices(count, size) or [slice(0, 0)] * (asked is first):
-                answered = np.flatnonzero(asked.usable[rows])
-                chosen = rows if len(answered) == rows.stop - rows.start else answered + rows.start
-                values = [take(column, chosen) for column in asked.values]
-                with reporter.stage(f"Predicting from row {offset + rows.start + 1:,}", len(answered)):
-                    answers = _answers(model, values, listing, pool if options.cluster else None, reporter)
-                batch = Batch(
-                    training, options, asked.table, offset, rows, answered, answers, model.yardstick
-                )
-                batch = replace(batch, adjusts=model.predictors[0].voters.trend is not None)
-                remarks.observe(batch, None if asked.truth is None else asked.truth[chosen])
-                yield batch
-            offset += count
+    reader, remarks, offset = QueryReader(training, options), Remarks(training, options, reporter), 0
+    streams = list(query_streams(training, queries, reader, options, reporter))
+    for stream in streams:
+        first = next(stream.batches)  # a fault in the queries shows before the long work of fitting
+        with reporter.stage("Fitting" if options.k else "Tuning"):
+            model = fit_model(stream, options, reporter)
+        few = max(len(first.table), len(options.query)) <= listed_up_to and not options.agghoo
+        listing = options.neighbours or options.explain or few
+        size = _batch_size(training, model, options, listing)
+        # Several models must agree on the output's columns.
+        adjusts = model.predictors[0].voters.trend is not None or (
+            len(streams) > 1 and not training.data.class_count
+        )
+        with workers(model.answerer, options.cluster) as pool:
+            for asked in chain([first], stream.batches):
+                model.expect(offset + int(np.count_nonzero(asked.usable)))
+                for rows in slices(len(asked.table), size) or [slice(0, 0)] * (asked is first):
+                    answered = np.flatnonzero(asked.usable[rows])
+                    chosen = rows if len(answered) == rows.stop - rows.start else answered + rows.start
+                    values = [take(column, chosen) for column in asked.values]
+                    with reporter.stage(f"Predicting from row {offset + rows.start + 1:,}", len(answered)):
+                        answers = _answers(
+                            model, values, listing, pool if options.cluster else None, reporter
+                        )
+                    batch = Batch(
+                        stream.training,
+                        options,
+                        asked.table,
+                        offset,
+                        rows,
+                        answered,
+                        answers,
+                        model.yardstick,
+                        adjusts,
+                    )
+                    remarks.observe(batch, model, None if asked.truth is None else asked.truth[chosen])
+                    yield batch
+                offset += len(asked.table)
     reader.report(reporter)
     remarks.report()
-
-
-def _queries(
-    training: Training, origin: Origin | None, reader: QueryReader, options: Options, reporter: Reporter
-) -> Iterator[Queries]:
-    train = training.table
-    if options.fill:
-        yield Queries(train, training.data.values, empty_targets(training) & ~training.valueless)
-    elif options.query:
-        rows = [parse_query(text, train, layouts(training)[::-1]) for text in options.query]
-        given = sorted(set().union(*rows))
-        cells = [[row.get(position, "") for position in given] for row in rows]
-        table = typed_table([train.names[position] for position in given], cells, "-q", options)
-        yield reader.read(table, {position: at for at, position in enumerate(given)})
-    else:
-        expected = expected_of(training)
-        for table in stream_tables(
-            origin, options, reporter, expected, lambda header: [*reader.match(header).values()]
-        ):
-            yield reader.read(table, reader.match(table))
 
 
 def _batch_size(training: Training, model: Model, options: Options, listing: bool) -> int:

@@ -1,7 +1,6 @@
 """What there is to say about predictions besides the predictions: doubts, ties and the score."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
@@ -9,15 +8,13 @@ from knncli.api.fitting import Model
 from knncli.core.options import Options
 from knncli.core.ragged import Array
 from knncli.core.report import Reporter
-from knncli.core.wording import counted, listed
+from knncli.core.wording import counted
 from knncli.decide.marking import ClassMarks, NumberMarks
 from knncli.encode.dataset import Training
 from knncli.encode.queries import empty_targets
 from knncli.render.marks import class_report, number_report
 from knncli.render.predictions import Batch
 
-SPACING_SAMPLE = 64
-FAR = 2  # times the widest spacing in the sample
 NAMED = 5
 
 
@@ -39,25 +36,14 @@ class Mentions:
 
 
 class Remarks:
-    def __init__(self, training: Training, model: Model, options: Options, reporter: Reporter) -> None:
-        self._training, self._model, self._options, self._reporter = training, model, options, reporter
+    def __init__(self, training: Training, options: Options, reporter: Reporter) -> None:
+        self._training, self._options, self._reporter = training, options, reporter
         self._empty, self._far, self._tied = Mentions(), Mentions(), Mentions()
         self._answered, self._bounded = 0, False
         classes = training.data.class_count
         self._marks = ClassMarks(classes) if classes else NumberMarks()
-        if model.yardstick is not None:
-            shares, features = model.yardstick.importance, training.data.features
-            order = np.argsort(-shares.round(9), kind="stable")
-            reporter.note(
-                f"what counts overall: {listed((f'{features[at].name} {shares[at]:.0%}' for at in order), 8)}"
-            )
 
-    @cached_property
-    def _usual_reach(self) -> float:
-        spacing = self._model.predictors[0].voters.index.spacing(SPACING_SAMPLE)
-        return float(spacing.max()) if len(spacing) else np.inf
-
-    def observe(self, batch: Batch, truth: Array | None) -> None:
+    def observe(self, batch: Batch, model: Model, truth: Array | None) -> None:
         numbers, answers, options = batch.numbers, batch.answers, self._options
         if batch.offset + batch.rows.start == 0 and "prediction" in batch.table.names and not options.fill:
             self._reporter.note(
@@ -70,7 +56,7 @@ class Remarks:
         numbers = numbers[batch.answered]
         self._answered += len(numbers)
         if self._reporter.listening and answers.nearest.any():
-            self._far.add(numbers[answers.nearest > FAR * self._usual_reach])
+            self._far.add(numbers[answers.nearest > model.far])
         if answers.more_tied is not None and (options.neighbours or options.explain):
             self._tied.add(numbers[answers.more_tied > 0], answers.more_tied[answers.more_tied > 0])
         if truth is not None and isinstance(self._marks, ClassMarks):
@@ -90,9 +76,7 @@ class Remarks:
         if self._empty.count:
             note(f"no prediction for {self._empty}: no usable value to compare")
         if self._far.count:
-            note(
-                f"{self._far}: much farther from the training rows than those are from each other; treat with care"
-            )
+            note(f"{self._far}: much farther from the training rows than they are from each other")
         if self._tied.count:
             note(f"more rows tie with the last neighbour listed, and share its vote: {self._tied}")
         if self._marks.count and isinstance(self._marks, NumberMarks):

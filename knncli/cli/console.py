@@ -1,7 +1,9 @@
 """Notes and progress, on standard error."""
 
 import os
+import shutil
 import sys
+import textwrap
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -31,7 +33,12 @@ class ConsoleReporter(Reporter):
         self._lock = threading.RLock()
 
     def note(self, text: str) -> None:
-        self._say(one_line(text), dim=not os.environ.get("NO_COLOR"))
+        text = one_line(text)
+        if self._on_terminal:
+            text = textwrap.fill(
+                text, shutil.get_terminal_size().columns, subsequent_indent="  ", break_on_hyphens=False
+            )
+        self._say(text, dim=not os.environ.get("NO_COLOR"))
 
     def detail(self, text: str) -> None:
         if self._verbose:

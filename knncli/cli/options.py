@@ -34,7 +34,7 @@ class GroupedCommand(click.Command):
     def format_options(self, context: click.Context, formatter: click.HelpFormatter) -> None:
         groups: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(context):
-            if record := parameter.get_help_record(context):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(context)):
                 groups.setdefault(getattr(parameter, "group", "Running"), []).append(record)
         for title in sorted(groups, key=[*_GROUP_ORDER, *groups].index):
             with formatter.section(title):

@@ -101,5 +101,9 @@ class Sparse:
         from scipy.sparse import csr_array
 
         index = np.int32 if max(len(self.values), self.width) < 1 << 31 else np.int64
-        parts = self.values.astype(dtype), self.columns.astype(index), self.starts.astype(index)
+        parts: tuple[Array, ...] = (
+            self.values.astype(dtype),
+            self.columns.astype(index),
+            self.starts.astype(index),
+        )
         return csr_array(parts, shape=(len(self), self.width))

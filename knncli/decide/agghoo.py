@@ -56,7 +56,7 @@ class Committee:
             np.min([one.nearest for one in given], axis=0),
         )
         if not classes:
-            yield np.arange(count), Answers(sum(predictions) / len(given), nearest)
+            yield np.arange(count), Answers(np.add.accumulate(predictions)[-1] / len(given), nearest)
             return
         sureness = np.array([one.confidence for one in given])
         for part in slices(count, max(1, (1 << 20) // classes)):

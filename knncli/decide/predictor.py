@@ -60,6 +60,9 @@ class Predictor:
         adjusted = parts = None
         if poll.trend is not None:
             adjusted = poll.adjusted(voters.levels[listing.row], neighbours.query[listing.entry])
+            # Where the prediction was held to the range of the training answers, so is the adjustment.
+            levels = np.bincount(neighbours.query, weights * neighbours.count * poll.levels) / totals
+            adjusted += (answers.prediction - poll.adjusted(levels))[:, None]
         if self.explained_by is not None:
             asked = [take(column, np.repeat(positions, k)) for column in values]
             found = [take(column, rows.ravel()) for column in self.explained_by]

@@ -30,7 +30,7 @@ def grouped(groups: Array, folds: int, repeats: int, seed: int) -> Iterator[Spli
 
 
 def stratified(labels: Array, folds: int, repeats: int, seed: int) -> Iterator[Split]:
-    """With classes in order of first appearance, rows are dealt round the folds; each class is then shuffled."""
+    """Classes, in order of first appearance, are dealt round the folds; then each is shuffled."""
     random = np.random.RandomState(seed)
     _, first, class_of = np.unique(labels, return_index=True, return_inverse=True)
     order = np.argsort(first[class_of], kind="stable")

@@ -132,7 +132,8 @@ def tune(data: Dataset, scheme: Scheme, options: Options, reporter: Reporter, wi
         Grid(trial, spaces, options.balance, options.seed),
         len(data.rows) * len(data.features) < SMALL_TABLE,
     )
-    by_split, baselines, confusions = [], [], 0
+    by_split, baselines = [], []
+    confusions: Array | int = 0
 
     def by_setting(arrays: list[Array]) -> Array:
         """From space, weighting and k to one axis that k leads."""

@@ -11,7 +11,7 @@ from knncli.core.ragged import Array
 from knncli.core.report import Reporter
 from knncli.core.wording import counted, listed, quoted
 from knncli.encode.dataset import Training
-from knncli.encode.features import Reading, Values, absent, read_query, without_any_value
+from knncli.encode.features import Feature, Reading, Values, absent, read_query, without_any_value
 from knncli.encode.globe import coordinate_readings
 from knncli.encode.target import known
 from knncli.read.layout import Expected
@@ -72,7 +72,7 @@ class QueryReader:
             for position in [*wanted, data.target.position]:
                 name = train.names[position]
                 at = by_name.get(name, by_key.get(name_key(name)))
-                # Of two training columns that differ only in case, one must not stand in for the other.
+                # Of two columns that differ only in case, one must not stand in for the other.
                 if at is not None and (table.names[at] == name or table.names[at] not in spelled):
                     found[position] = at
             if missing := [train.names[position] for position in wanted if position not in found]:
@@ -89,13 +89,13 @@ class QueryReader:
             f"{listed(train.names[position] for position in wanted)}"
         )
 
-    def read(self, table: Table, matched: dict[int, int]) -> Queries:
+    def read(self, table: Table, matched: dict[int, int], only: list[Feature] | None = None) -> Queries:
         data, rows = self._training.data, len(table)
         readings = [
             read_query(feature, table, matched[feature.position])
             if rows and feature.position in matched
             else absent(feature, rows)
-            for feature in data.features
+            for feature in only or data.features
         ]
         for reading in readings:
             self._count(reading)

@@ -70,7 +70,9 @@ class Scale:
             relative = (values - mean) / (high - low)
             centre, spread = mean, np.sqrt(np.einsum("i,i", relative, relative) / rows) * (high - low)
             if kind == "robust":
-                first, centre, third = np.quantile(values, [0.25, 0.5, 0.75])
+                first, centre, third = np.quantile(
+                    np.append(values, np.full(rows - len(values), mean)), [0.25, 0.5, 0.75]
+                )
                 spread = third - first or spread
         return Scale(origin, mean, centre if centred else 0.0, 1 / max(spread, 1 / FARTHEST))
 

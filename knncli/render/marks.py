@@ -12,6 +12,7 @@ from knncli.render.literal import one_line
 
 MOST_CLASS_LINES = 12
 WIDTH = 79
+NEW_LABEL = "(not in training)"
 
 
 def figure(value: float) -> str:
@@ -34,6 +35,10 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     return ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], rest)]).rstrip() for row in rows]
 
 
+def _opening(count: int) -> str:
+    return f"score on {counted(count, 'query', 'queries')}"
+
+
 def number_report(marks: NumberMarks, bounded: bool) -> list[str]:
     parts = [
         f"MAE {figure(marks.absolute / marks.count)}",
@@ -41,7 +46,7 @@ def number_report(marks: NumberMarks, bounded: bool) -> list[str]:
     ]
     parts += [] if marks.r2 is None else [f"R² {marks.r2:.4f}"]
     parts += [f"{marks.covered / marks.count:.1%} inside the interval"] * bounded
-    return [f"score on {counted(marks.count, 'query', 'queries')}: {', '.join(parts)}"]
+    return [f"{_opening(marks.count)}: {', '.join(parts)}"]
 
 
 def class_report(marks: ClassMarks, target: Target) -> list[str]:
@@ -51,10 +56,8 @@ def class_report(marks: ClassMarks, target: Target) -> list[str]:
             f"no score: the queries' {one_line(target.name)} labels match none of the training labels "
             f"({one_line(listed(map(quoted, target.classes), 4))})"
         ]
-    right, names = int(marks.right.sum()), [*target.classes, "(not in training)"]
-    lines = [
-        f"score on {counted(marks.count, 'query', 'queries')}: accuracy {right / marks.count:.4f} ({right:,} right)"
-    ]
+    right, names = int(marks.right.sum()), np.append(target.classes, NEW_LABEL)
+    lines = [f"{_opening(marks.count)}: accuracy {right / marks.count:.4f} ({right:,} right)"]
     if marks.count == 1:
         return lines
     present = np.flatnonzero(marks.actual + marks.predicted)
@@ -73,10 +76,10 @@ def class_report(marks: ClassMarks, target: Target) -> list[str]:
     return lines + aligned(rows) + (confusion_lines(marks.confusion, names) if marks.confusion.size else [])
 
 
-def confusion_lines(confusion: Array, names: Sequence[str] | Array, width: int = WIDTH) -> list[str]:
+def confusion_lines(confusion: Array, names: Array, width: int = WIDTH) -> list[str]:
     """The matrix, or its largest mistakes where it does not fit."""
     actual, predicted = np.flatnonzero(confusion.any(axis=1)), np.flatnonzero(confusion.any(axis=0))
-    predicted = np.union1d(predicted, [at for at in actual if names[at] != "(not in training)"]).astype(int)
+    predicted = np.union1d(predicted, [at for at in actual if names[at] != NEW_LABEL]).astype(int)
     for longest in (18, 10, 6) if len(predicted) <= MOST_CLASS_LINES else ():
         short = [shortened(one_line(name), longest) for name in names]
         rows = [[short[at], *map(str, confusion[at, predicted])] for at in actual]

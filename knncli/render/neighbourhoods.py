@@ -56,7 +56,8 @@ def _neighbourhood(batch: Batch, query: int, view: View) -> Iterable[RenderableT
         columns.append(Column("adjusted", readable(answers.adjusted[at, :count])))
     yield grid([*columns, *cells], view.width)
     if count < batch.k:
-        rest = f"… and {counted(batch.k - count, 'more neighbour')}, with {answers.weight[at, count:].sum():.0%} of the vote"
+        share = answers.weight[at, count:].sum()
+        rest = f"… and {counted(batch.k - count, 'more neighbour')}, with {share:.0%} of the vote"
         yield Text(rest + "; --neighbours lists them" * (not batch.options.neighbours), "dim")
     if answers.more_tied[at]:
         yield Text(

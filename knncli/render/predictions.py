@@ -126,7 +126,11 @@ def _filled(batch: Batch, prediction: Field, typed_labels: bool) -> Sheet:
         values = Texts(codes, np.append(cells.levels, levels))
     positions = list(kept(table, batch.options))
     at = positions.index(target.position) if target.position in positions else len(positions)
-    parts = [batch.echo(positions[:at]), Field(target.name, values), batch.echo(positions[at + 1 :])]
+    parts: list[Part] = [
+        batch.echo(positions[:at]),
+        Field(target.name, values),
+        batch.echo(positions[at + 1 :]),
+    ]
     return Sheet([*parts, *extras(batch)], table.has_header)
 
 
@@ -140,7 +144,8 @@ def _neighbours(batch: Batch) -> list[Field | Echo]:
         Echo(train, kept(train, batch.options), rows),
     ]
     if batch.adjusts:
-        parts.append(Field("adjusted", batch.per_neighbour("adjusted"), batch.training.data.target.digits))
+        data, adjusted = batch.training.data, batch.per_neighbour("adjusted")
+        parts.append(Field("adjusted", adjusted if len(adjusted) else data.answers[rows], data.target.digits))
     return parts
 
 

@@ -46,7 +46,5 @@ def summary(tuning: Tuning) -> list[str]:
     lines.append(f"Always guessing {guess}: {figure(tuning.baseline)}{verdict}")
     ks = [tuning.settings[at].k for at in tuning.best_line]
     if len(ks) > 1 and (best.k == ks[0] > 1 or best.k == ks[-1] < tuning.largest_k):
-        lines.append(
-            f"The best k is at the edge of the grid; try {'smaller' if best.k == ks[0] else 'larger'} ones with -k"
-        )
+        lines.append(f"Best at the edge of the grid: try a {'smaller' if best.k == ks[0] else 'larger'} -k")
     return lines

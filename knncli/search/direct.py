@@ -69,7 +69,7 @@ class ColumnSweep:
         total, step = np.zeros((2, len(queries), len(rows)))
         gather = np.add if gower else np.maximum
         asked_gaps, known_gaps = _gaps(queries), _gaps(rows)
-        gapped = asked_gaps.any(axis=0) | known_gaps.any(axis=0)
+        gapped = np.logical_or(asked_gaps.any(axis=0), known_gaps.any(axis=0))
         for column, known in enumerate(np.ascontiguousarray(rows.numbers.T)):
             np.abs(np.subtract(queries.numbers[:, column, None], known, out=step), out=step)
             gather(total, np.fmax(step, 0, out=step) if gapped[column] else step, out=total)
