@@ -55,13 +55,14 @@ class Levels:
         return pd.Index(self.keys, dtype=object)
 
     def codes(self, texts: Texts, gap: int = UNSEEN) -> Array:
-        """Each row's code: `gap` for a gap where training had none, and UNSEEN for a new value."""
+        """Each row's code: `gap` for a gap where training had none, and UNSEEN for a new value.
+
+        Labels are text as typed: '>50K.' is not '>50K', and the score report says so.
+        """
         keys = np.array(_keys(texts, self.gap_markers), object)
         if self.boolean:
             keys[:] = [_TRUTH_IN_QUERIES.get(key.lower(), key) for key in keys]
         code_of = self._index.get_indexer(keys).astype(np.int32)
-        new = np.flatnonzero(code_of < 0)  # a full stop makes no new level
-        code_of[new] = self._index.get_indexer([key.removesuffix(".") or key for key in keys[new]])
         code_of[(keys == "") & (code_of < 0)] = gap
         return code_of[texts.codes]
 

@@ -165,7 +165,7 @@ def _column(values: Array, position: int, layout: Layout) -> Column | None:
         small = values.astype(np.int32)
         return Column(small if (small == values).all() else values)
     if kind == "f":
-        return None if layout.point_in_doubt and (values % 1 > 0).any() else Column(values)
+        return None if layout.point_in_doubt and (values > np.floor(values)).any() else Column(values)
     if position in layout.text_columns or pd.api.types.infer_dtype(values, skipna=False) == "string":
         return Column(texts=Texts.of(values))
     return None

@@ -76,11 +76,16 @@ def _recoded(raw: Iterator[Chunk], name: str, encoding: str) -> Iterator[Chunk]:
         raise DataError(f"{name}, line {line}: the text is not {encoding}. Check --encoding") from None
 
 
+def line_count(data: bytes) -> int:
+    """How many lines end in it."""
+    return data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
+
+
 def decoded(data: bytes, name: str, first_line: int) -> str:
     """The text, or an error that names the line of the first byte that is no text."""
 
     def place(offset: int) -> str:
-        return f"{name}, line {first_line + len((data[:offset] + b'.').splitlines()) - 1}"
+        return f"{name}, line {first_line + line_count(data[:offset])}"
 
     try:
         text = data.decode()

@@ -16,6 +16,8 @@ from knncli.read.layout import Layout
 from knncli.read.lines import NEWLINE, RETURN, SPACE, TAB, Survey, survey
 from knncli.read.records import SPACES, WIDE_SPACES, Record, joined, lines_of, record_at
 
+_BOM = "\ufeff"  # it opens a line where two files were joined
+
 
 @dataclass(frozen=True)
 class Cut:
@@ -85,6 +87,7 @@ def _rewritten(
     for at in suspects.tolist():
         if at < next_line:
             continue
+        lines[at] = lines[at].lstrip(_BOM)
         record = record_at(lines, at, layout.delimiter, layout.width)
         if record.fault == "open" and not last:
             return records, at
@@ -101,8 +104,8 @@ def _row(record: Record, layout: Layout, place: str) -> list[str]:
         raise DataError(f"{place}: a quote opens here and is not closed where its cell ends")
     if record.blank:
         return []
-    first = cells[0].removeprefix("\ufeff").strip('"')
-    if width > 1 and [first, *cells[1:width]] == layout.header:
+    cells[0] = cells[0].lstrip(_BOM)
+    if width > 1 and cells[:width] == layout.header:
         return []
     if len(cells) < width:
         remedy = "The row is cut off, or is not part of the table"

@@ -7,7 +7,7 @@ from dataclasses import replace
 from knncli.core.errors import DataError
 from knncli.core.options import Options
 from knncli.read.blocks import OnDisk, TextBlock
-from knncli.read.chunks import chunks, decoded, is_utf8
+from knncli.read.chunks import chunks, decoded, is_utf8, line_count
 from knncli.read.cutting import cut_block
 from knncli.read.layout import Expected, Layout, sniff, starts_with_rows
 from knncli.read.records import MOST_RECORD_BYTES, lines_of
@@ -15,6 +15,8 @@ from knncli.read.source import Source
 
 HEAD_LINES, HEAD_BYTES = 150, 1 << 16
 FEWEST_HEAD_LINES = 12  # where lines are long
+LEAST_BLOCK_BYTES = 2 << 20
+BLOCK_BYTES_PER_COLUMN = 2000  # pandas pays for each column in each block, so a wide table takes longer ones
 KEPT_IN_MEMORY = 32 << 20
 
 
@@ -55,16 +57,15 @@ class DelimitedText:
             self._read()
 
     def blocks(self, layout: Layout) -> Iterator[TextBlock]:
-        # pandas pays for each column in each block, so a wide table takes longer ones.
-        least = 0 if self._promptly else min(max(2000 * layout.width, 1 << 21), MOST_RECORD_BYTES)
+        least = min(max(BLOCK_BYTES_PER_COLUMN * layout.width, LEAST_BLOCK_BYTES), MOST_RECORD_BYTES)
         while True:
-            while not self.ended and len(self._buffer) < least:
+            while not self.ended and not self._promptly and len(self._buffer) < least:
                 self._read()
             if (data := self._buffer[: self._whole_lines()]) and len(block := self._cut(data, layout)):
                 yield block
             if self.ended:
                 return
-            self._refuse_past_limit(len(self._buffer))
+            self._refuse_long_row(0)
             self._read()
 
     def _cut(self, data: bytes, layout: Layout) -> TextBlock:
@@ -80,14 +81,16 @@ class DelimitedText:
     def _read(self) -> None:
         data, self.ended = next(self._chunks)
         self._buffer += data
-        self._refuse_past_limit(len(self._buffer) - self._whole_lines())
+        self._refuse_long_row(self._whole_lines())
 
-    def _refuse_past_limit(self, unfinished: int) -> None:
-        if unfinished > MOST_RECORD_BYTES:
+    def _refuse_long_row(self, start: int) -> None:
+        """The buffer holds an unfinished row from `start` on."""
+        if len(self._buffer) - start > MOST_RECORD_BYTES:
             # A file that is no text has no lines either, and that is the more useful thing to say.
             decoded(self._buffer[:HEAD_BYTES].decode(errors="ignore").encode(), self._source.name, self._line)
+            line = self._line + line_count(self._buffer[:start])
             raise DataError(
-                f"{self._source.name}, line {self._line}: a row runs past the limit of "
+                f"{self._source.name}, line {line}: a row runs past the limit of "
                 f"{MOST_RECORD_BYTES >> 20} MB. Is a quote left open?"
             )
 
@@ -120,8 +123,9 @@ class DelimitedText:
 
     def _skip_empty_lines(self) -> None:
         whole = self._buffer[: self._whole_lines()]
-        empty = whole[: len(whole) - len(whole.lstrip(b"\r\n"))]
-        self._advance(len(empty), len(empty) - empty.count(b"\r\n"))
+        filler = whole[: len(whole) - len(whole.lstrip(b"\r\n\t ,;"))]
+        empty = filler[: max(filler.rfind(b"\n"), filler.rfind(b"\r")) + 1]
+        self._advance(len(empty), line_count(empty))
 
     def _head(self) -> tuple[bytes, bool]:
         """The first lines, fewer if they are long, and whether that is as many as the layout needs."""

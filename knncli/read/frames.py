@@ -1,6 +1,7 @@
 """Tables that are not text: DataFrames, Parquet files, typed-in rows and workbooks."""
 
 import datetime
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -94,7 +95,11 @@ def sheet_as_csv(source: Source, wanted: str | None) -> tuple[bytes, list[str]]:
     """A sheet as text, so that titles and totals are found as in any other file; and a note on the choice."""
     from python_calamine import CalamineWorkbook
 
-    with unreadable_as_error(source.name):
+    # The warning is about the ranges of merged cells, which nothing here uses.
+    with (
+        unreadable_as_error(source.name),
+        warnings.catch_warnings(action="ignore", category=DeprecationWarning),
+    ):
         source.stream.seek(0)
         book = CalamineWorkbook.from_filelike(source.stream)
     names = choices = book.sheet_names

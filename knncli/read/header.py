@@ -117,7 +117,7 @@ def find_header(
         return Heading(None, records[start:], _skipped(start) + notes)
     header, rows, notes = records[at], records[at + 1 :], _skipped(at)
     header.cells[0] = re.sub(r"^# +(?=\S)", "", header.cells[0])  # NumPy writes its header as a comment
-    if len(rows) > 1 and _is_under_header(rows[0], body):
+    if len(rows) > 1 and _is_under_header(rows[0], rows[1:], body):
         notes.append(f"line {first_line + rows[0].index} holds units or a rule, not values, and is left out")
         rows = rows[1:]
     return Heading(header, rows, notes)
@@ -137,7 +137,8 @@ def _header_position(records: list[Record], body: _Body, forced: bool, are_queri
         header_next = bool(below) and body.is_named_by(below[0])
         if found is not None and not header_next:
             break
-        if not (body.is_aside(record) or (header_next and _stands_apart(record, below, body))):
+        above_header = header_next and (_stands_apart(record, below, body) or _names_groups(record, below[0]))
+        if not (body.is_aside(record) or above_header):
             break
     return 0 if found is None and forced else found
 
@@ -150,22 +151,32 @@ def _stands_apart(record: Record, below: list[Record], body: _Body) -> bool:
     return blank_follows and len(below) > 1 and below[1].index == below[0].index + 1
 
 
-def _reads_as_header(record: Record, below: list[Record], body: _Body, are_queries: bool) -> bool:
-    cells = [cell.strip() for cell in record.cells]
+def _names_groups(record: Record, following: Record) -> bool:
+    """Merged cells leave blanks in the upper row of a header, where the lower one has names."""
+    names = following.filled
+    return len(record.filled) < len(names) and not any(re.fullmatch(_UNIT, name) for name in names)
+
+
+def _recurring(record: Record, below: list[Record], body: _Body) -> int:
+    """How many of its text cells turn up again in their columns, as values do and headers do not."""
     rows = [row.cells for row in below if row.cells != record.cells]
-    recurring = sum(
+    return sum(
         any(at < len(row) and row[at].strip() == cell for row in rows)
-        for at, cell in enumerate(cells[:200])
+        for at, cell in enumerate(map(str.strip, record.cells[:200]))
         if cell and at not in body.typed
     )
+
+
+def _reads_as_header(record: Record, below: list[Record], body: _Body, are_queries: bool) -> bool:
+    cells, recurring = [cell.strip() for cell in record.cells], _recurring(record, below, body)
     if not body.typed:
         return not are_queries and 4 * recurring < len(cells) and all(len(cell) <= 60 for cell in cells)
     if body.is_named_by(record):
         return body.words_over_numbers(record) > recurring
-    return not recurring and len(rows) > 2 and _is_numbered_header(record, rows, body)
+    return not recurring and len(below) > 2 and _is_numbered_header(record, below, body)
 
 
-def _is_numbered_header(record: Record, rows: list[list[str]], body: _Body) -> bool:
+def _is_numbered_header(record: Record, below: list[Record], body: _Body) -> bool:
     """Headers that are numbers count up: years, wavelengths, or the 0, 1, 2 that pandas writes."""
     numbers, words = _whole_numbers(record.cells), body.words_over_numbers(record)
     steps = _steps(numbers)
@@ -173,8 +184,8 @@ def _is_numbered_header(record: Record, rows: list[list[str]], body: _Body) -> b
         return False
     starts_with_name = not is_typed(record.cells[0])
     if starts_with_name and numbers[0] in _YEARS and numbers[-1] in _YEARS:
-        return not any(_are_years(_whole_numbers(row), len(numbers)) for row in rows)
-    if len(steps) > 1 or _steps(_whole_numbers(rows[0])) == steps:
+        return not any(_are_years(_whole_numbers(row.cells), len(numbers)) for row in below)
+    if len(steps) > 1 or _steps(_whole_numbers(below[0].cells)) == steps:
         return False
     if words:
         return True
@@ -194,13 +205,13 @@ def _are_years(numbers: list[int], count: int) -> bool:
     return sum(number in _YEARS for number in numbers) >= count
 
 
-def _is_under_header(record: Record, body: _Body) -> bool:
+def _is_under_header(record: Record, below: list[Record], body: _Body) -> bool:
     """A row of units, or of dashes."""
     cells = [cell.strip() for cell in record.cells]
     if any(cells) and all(re.fullmatch(r"[-=:+]{3,}|", cell) for cell in cells):
         return True
     over_numbers = [cells[at] for at in body.typed if at < len(cells)]
     words = [cell for cell in over_numbers if _is_word(cell)]
-    if not words or any(map(is_typed, over_numbers)):
+    if not words or any(map(is_typed, over_numbers)) or _recurring(record, below, body):
         return False
     return any(re.fullmatch(_UNIT, word) for word in words) or len(set(words)) > 1

@@ -97,7 +97,7 @@ def _like_header(text: Array, starts: Array, delimiter: str, header: list[str] |
     """The lines that may be the header again, where two files were joined."""
     opening = text[starts]
     alike = opening == _BOM_START
-    for quote in ("", '"') if header else ():
+    for quote in ("", '"') if header and len(header) > 1 else ():
         spelled = delimiter.join(quote + name + quote for name in header or ()).encode()
         lines = np.flatnonzero(opening == spelled[0])
         for offset, byte in enumerate(spelled[:_BYTES_LOOKED_AT]):

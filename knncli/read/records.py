@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
 
+from knncli.read.number_forms import form_of
+
 MOST_RECORD_BYTES = 16 << 20
 SPACES = " "  # as a delimiter: any run of blanks
 WIDE_SPACES = "  "  # two blanks or more, so that values may hold single ones
@@ -69,7 +71,8 @@ def _with_quotes(lines: Sequence[str], at: int, delimiter: str, width: int | Non
     if record.lines == 1 and not record.fault:
         return record
     line, literal = lines[at], _split(lines[at], delimiter)
-    if delimiter == "\t" and len(literal) == (width or len(literal)):
+    goes_on = not record.fault and len(record.cells) > len(literal)
+    if delimiter == "\t" and len(literal) == (width or len(literal)) and not goes_on:
         # Most tab-separated files have no quoting, so a quote that would swallow whole rows is text.
         next_is_whole = at + 1 < len(lines) and lines[at + 1].count("\t") + 1 == len(literal)
         if next_is_whole or record.fault == "stray":
@@ -80,11 +83,18 @@ def _with_quotes(lines: Sequence[str], at: int, delimiter: str, width: int | Non
             return Record(at, 1, unpadded.cells)
         if all(cell.count('"') % 2 == 0 for cell in literal):
             return Record(at, 1, literal)  # "Weird Al" Yankovic
-    spanned, separators = lines[at : at + record.lines], len(record.cells) - 1
-    could_be_rows = all(row.count(delimiter) == separators for row in spanned if row.strip())
-    if len(spanned) > 1 and separators > 0 and could_be_rows:
-        return Record(at, 1, literal, "stray")  # two lone quotes would join whole rows into one
+    if record.lines > 1 and _are_whole_rows(lines[at : at + record.lines], delimiter, len(record.cells)):
+        return Record(at, 1, literal, "stray")
     return record
+
+
+def _are_whole_rows(lines: Sequence[str], delimiter: str, width: int) -> bool:
+    """Whether two lone quotes have joined rows into one. Prose has commas too, but no numbers in step."""
+    rows = [_split(line, delimiter) for line in lines if line.strip()]
+    if width < 2 or any(len(row) != width for row in rows):
+        return False
+    numeric = any(all(map(form_of, column)) for column in zip(*rows, strict=True))
+    return numeric or (min(len(rows), width) > 2 and not any(f"{delimiter} " in line for line in lines))
 
 
 def _strictly(lines: Sequence[str], at: int, delimiter: str) -> Record:
