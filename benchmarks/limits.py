@@ -1,0 +1,44 @@
+"""Peak memory at and beyond the usual sizes, against three times the training matrix plus 400 MB."""
+
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.timing import KNN, chosen, heading, peak_megabytes, row
+
+# rows, columns, classes, queries, and the command
+CASES = {
+    "200,000 x 8, 20,000 queries": (200_000, 8, 3, 20_000, "predict -k 10"),
+    "200,000 x 8, 2,000,000 queries": (200_000, 8, 3, 2_000_000, "predict -k 10"),
+    "1,000,000 x 8": (1_000_000, 8, 3, 10_000, "predict -k 10"),
+    "10,000,000 x 8": (10_000_000, 8, 3, 10_000, "predict -k 10"),
+    "10,000 x 5,000": (10_000, 5000, 3, 1000, "predict -k 10"),
+    "k = 1,000": (200_000, 8, 3, 20_000, "predict -k 1000"),
+    "10,000 classes": (200_000, 8, 10_000, 20_000, "predict -k 10"),
+    "tune-k, 1,000 classes, k to 1,000": (20_000, 8, 1000, 0, "tune-k -k 1:1000:37"),
+}
+
+
+def write(path, rows, columns, classes):
+    rng, step = np.random.default_rng(rows), 2_000_000 // columns
+    for start in range(0, rows, step):
+        frame = pd.DataFrame(rng.integers(-3000, 3000, (min(step, rows - start), columns)) / 1000).add_prefix(
+            "x"
+        )
+        frame["class"] = np.char.add("c", rng.integers(0, classes, len(frame)).astype(str))
+        frame.to_csv(path, index=False, header=not start, mode="a" if start else "w")
+
+
+def main(argv):
+    heading("case", "seconds", "peak MB", "allowed MB")
+    with tempfile.TemporaryDirectory() as folder:
+        train, asked = Path(folder, "train.csv"), Path(folder, "queries.csv")
+        for name, (rows, columns, classes, queries, command) in chosen(CASES, argv).items():
+            write(train, rows, columns, classes)
+            write(asked, queries, columns, classes)
+            start = time.perf_counter()
+            peak = peak_megabytes(*KNN, *command.split(), train, *[asked] * bool(queries))
+            row(name, time.perf_counter() - start, round(peak), round(24 * rows * columns / 2**20 + 400))
