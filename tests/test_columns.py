@@ -129,7 +129,7 @@ def test_a_day_that_does_not_exist_is_a_stray(table_of):
 
 def test_dates_in_either_order_name_the_option(table_of):
     cells = ["01/02/2024", "03/04/2024"]
-    with pytest.raises(DataError, match="line 2.*--date-format '%d/%m/%Y' or '%m/%d/%Y'"):
+    with pytest.raises(DataError, match=r"line 2.*--date-format '%d/%m/%Y' or '%m/%d/%Y'"):
         reading(table_of(cells))
     assert reading(table_of(cells, date_format="%d/%m/%Y")).values[0] == moment("2024-02-01")
     assert kind(table_of(["01/02/2024", "soon", "late", "never", "soon"])) == "category"
@@ -165,6 +165,8 @@ def kinds_of_column():
         ("x", lists(", ", 1, 3), "tag list"),
         ("x", lists(" ", 5, 9), "text"),
         ("date", [20240131, 20240201], "date"),
+        ("date", [45322, 45323.5], "date"),
+        ("x", [45322, 45323, 45324, "2024-01-31"], "number"),
         ("x", [4, 4, ""], "constant"),
         ("x", ["Oui", " oui"], "constant"),
         ("x", ["", "NA"], "constant"),
@@ -211,8 +213,9 @@ def test_na_is_a_name_unless_number_columns_use_it(clear_rows, table_of):
         ([20, 90], ",", ["5%"], ",", [5]),
         ([0, 1], ",", ["TRUE", "no"], ",", [1, 0]),
         (["13/01/2024", "14/01/2024"], ",", ["02/03/2024"], ",", [moment("2024-03-02")]),
+        (["2024-01-13", "2024-01-14"], ",", ["45322", "20240131"], ",", [moment("2024-01-31")] * 2),
         (["no", "yes"], ",", ["TRUE", "0"], ",", [1, 0]),
-        (["007", "x", "y", "z"], ",", ["007", "7", "y."], ",", [0, UNSEEN, 2]),
+        (["007", "x", "y", "z"], ",", ["007", "7", " y"], ",", [0, UNSEEN, 2]),
     ],
 )
 def test_queries_are_read_by_the_training_column(

@@ -15,6 +15,9 @@ from knncli.read.table import Table
 from knncli.read.texts import by_shape, characters, name_words, whole_numbers
 
 SECONDS_A_DAY = 86_400
+_COMPACT_DATES = 10000101, 29991231
+_SERIAL_DATES = 10_000, 70_000  # a spreadsheet's count of days, from 1927 to 2091
+_SERIAL_OF_1970 = 25_569
 
 
 def may_be_dates(table: Table, position: int) -> bool:
@@ -24,8 +27,8 @@ def may_be_dates(table: Table, position: int) -> bool:
         assert column.numbers is not None
         if not given and "date" not in name_words(table.names[position]):
             return False
-        # Digits alone, like 20240131.
-        return bool(np.fmin.reduce(column.numbers) >= 10000101 and np.fmax.reduce(column.numbers) <= 29991231)
+        low, high = np.fmin.reduce(column.numbers), np.fmax.reduce(column.numbers)
+        return any(first <= low and high <= last for first, last in (_COMPACT_DATES, _SERIAL_DATES))
     levels = column.texts.levels[spread_sample(len(column.texts.levels), 24)]
     sample = np.array([cell.strip() for cell in levels if not is_gap(table, cell)], object)
     if given and np.isfinite(_by_format(sample, given)).any():
@@ -40,8 +43,13 @@ def read_dates(table: Table, position: int, trained: Style | None = None) -> Num
     if given:
         readings[:] = _by_format(cells, given)
     rest = np.flatnonzero(np.isnan(readings[0]))
-    for _, group in by_shape(cells[rest], leading_zeros=False):
-        readings[:, rest[group]] = _both_ways(cells[rest[group]])
+    # Among text, a number is no date until training has shown that the column holds dates.
+    numbers_count = trained is not None or table.column(position).texts is None
+    for shape, group in by_shape(cells[rest], leading_zeros=False):
+        if numbers_count and re.fullmatch(r"9{5}([.,]9+)?", shape):
+            readings[:, rest[group]] = _from_serials(cells[rest[group]])
+        else:
+            readings[:, rest[group]] = _both_ways(cells[rest[group]])
     if table.options.na:
         readings[:, [is_gap(table, cell) for cell in cells]] = np.nan
     differing = np.flatnonzero((readings[0] != readings[1]) & ~np.isnan(readings).all(axis=0))
@@ -80,6 +88,11 @@ def _either_order(place: str, cell: str) -> DataError:
         f"{place}: {quoted(cell)} could be day-first or month-first. "
         f"Say which with --date-format '{day_first}' or '{month_first}'"
     )
+
+
+def _from_serials(cells: Array) -> Array:
+    days = np.array([float(cell.replace(",", ".")) for cell in cells])
+    return np.round((days - _SERIAL_OF_1970) * SECONDS_A_DAY)
 
 
 def _both_ways(cells: Array) -> Array:

@@ -95,11 +95,7 @@ def sheet_as_csv(source: Source, wanted: str | None) -> tuple[bytes, list[str]]:
     """A sheet as text, so that titles and totals are found as in any other file; and a note on the choice."""
     from python_calamine import CalamineWorkbook
 
-    # The warning is about the ranges of merged cells, which nothing here uses.
-    with (
-        unreadable_as_error(source.name),
-        warnings.catch_warnings(action="ignore", category=DeprecationWarning),
-    ):
+    with unreadable_as_error(source.name):
         source.stream.seek(0)
         book = CalamineWorkbook.from_filelike(source.stream)
     names = choices = book.sheet_names
@@ -109,7 +105,9 @@ def sheet_as_csv(source: Source, wanted: str | None) -> tuple[bytes, list[str]]:
         if not choices:
             raise UsageError(f"--sheet: {source.name} has no sheet {quoted(wanted)}. It has {listed(names)}")
     for name in choices:
-        with unreadable_as_error(source.name):
+        # The warning is about the ranges of merged cells, which nothing here uses.
+        quietly = warnings.catch_warnings(action="ignore", category=DeprecationWarning)
+        with unreadable_as_error(source.name), quietly:
             sheet = book.get_sheet_by_name(name)
             require_memory(100 * sheet.height * sheet.width, source.name)
             rows = sheet.to_python()
