@@ -99,7 +99,7 @@ def startup() -> None:
     }
     rounds = np.array([[_run(*command) for command in commands.values()] for _ in range(11)])
     for name, runs in zip(commands, rounds.transpose(1, 0, 2), strict=True):
-        wall, cpu, _ = np.median(runs / rounds[:, 0], axis=0)
+        wall, cpu, _ = np.median(runs / rounds[:, 0], axis=0).tolist()
         print(f"{name}: {median(runs[:, 0]):.2f} s, {wall:.2f}x (CPU {cpu:.2f}x; target 1.6x)")
 
 

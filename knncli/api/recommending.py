@@ -16,7 +16,7 @@ from knncli.core.wording import counted, listed
 from knncli.decide.recommend.alike import Likeness
 from knncli.decide.recommend.catalogue import Catalogue, read_catalogue
 from knncli.decide.recommend.conditions import rows_where
-from knncli.decide.recommend.liked import FEW_FANS, Crowd
+from knncli.decide.recommend.liked import Crowd
 from knncli.decide.recommend.lookup import find_item
 from knncli.decide.recommend.picks import ItemList
 from knncli.decide.recommend.placing import place
@@ -28,6 +28,7 @@ from knncli.render.lists import sheet_of
 from knncli.render.sheet import Sheet
 
 DEFAULT_K = 5
+FEW_FANS = 5  # fewer get a note, since their list says little
 PICKS_IN_A_BLOCK = 10_000
 LISTS_FROM_RATINGS = 64  # in a block; each takes milliseconds
 
@@ -62,17 +63,20 @@ def recommendations(
     sources += range(len(items), len(items) + len(options.query))
 
     @cache
-    def likeness() -> Likeness:
+    def likeness() -> Likeness | None:
         columns = read_columns(items, options)
         described = [parse_query(text, items.table, columns.layouts(items)) for text in options.query]
         traits = traits_of(
             items, columns, described, options, reporter, only_described=bool(described) and not titles
         )
-        return Likeness(place(traits, len(items), options), allowed)
+        return Likeness(place(traits, len(items), options), allowed) if traits else None
 
     owners = options.all_items or options.all_users or len(options.user) > 1
     if ratings is None:
-        blocks = _from_catalogue(items, likeness(), sources, k, reporter)
+        if (alike := likeness()) is None:
+            culprit = "-q gives" if options.query else f"{items.table.name} has"
+            raise DataError(f"{culprit} no column that items are compared on. Name some with --features")
+        blocks = _from_catalogue(items, alike, sources, k, reporter)
     else:
         likes = read_likes(ratings, items, options, reporter)
         crowd = Crowd(items, likes.indexed() if owners else likes, allowed, likeness)

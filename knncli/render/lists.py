@@ -1,6 +1,7 @@
 """Recommendations as a sheet, and as tables whose reasons wrap on a terminal."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -43,11 +44,19 @@ def screens(sheets: Iterable[Sheet], view: "View") -> Iterator["RenderableType"]
     from rich.table import Table
     from rich.text import Text
 
-    from knncli.render.grid import columns_of
+    from knncli.render.grid import Column, columns_of
 
-    rest = iter(sheets)
-    sheet = next(rest)
-    columns = columns_of(sheet, slice(view.most_rows))
+    columns: list[Column] = []
+    lines = 0
+    for sheet in sheets:
+        parts = columns_of(sheet, slice(view.most_rows - lines))
+        if columns:
+            parts = [
+                replace(old, cells=old.cells + new.cells) for old, new in zip(columns, parts, strict=True)
+            ]
+        columns, lines = parts, lines + len(sheet)
+        if lines > view.most_rows:
+            break
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for column in columns:
         short = column.numeric or column.width <= 12
@@ -61,5 +70,5 @@ def screens(sheets: Iterable[Sheet], view: "View") -> Iterator["RenderableType"]
     for cells in zip(*(column.cells for column in columns), strict=True):
         table.add_row(*map(Text, cells))
     yield table
-    if len(sheet) > view.most_rows or next(rest, None) is not None:
+    if lines > view.most_rows:
         yield Text("… and more. To get them all, pipe the output or use -o FILE.csv", "dim")

@@ -14,7 +14,6 @@ from knncli.decide.recommend.likes import Likes
 from knncli.decide.recommend.picks import Pick
 
 FAVOURITES_NAMED = 2
-FEW_FANS = 5  # with fewer, many items tie, and the catalogue has to choose among them
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ class Crowd:
     catalogue: Catalogue
     likes: Likes
     allowed: Array
-    likeness: Callable[[], Likeness]  # built only if it is needed
+    likeness: Callable[[], Likeness | None]  # built only if it is needed
 
     def fans(self, row: int) -> int:
         return int(self.likes.fan_counts[row]) if row < len(self.catalogue) else 0
@@ -35,9 +34,9 @@ class Crowd:
     def like_all(self, sources: Sequence[int], k: int) -> list[Pick]:
         rated = [row for row in sources if self.fans(row)]
         picks = self._liked_with(rated, sources, k) if rated else []
-        if len(picks) < k:
+        if len(picks) < k and (likeness := self.likeness()):
             taken = {pick.row for pick in picks}
-            alike = (pick for pick in self.likeness().like_all(sources, k) if pick.row not in taken)
+            alike = (pick for pick in likeness.like_all(sources, k) if pick.row not in taken)
             picks += [Pick(pick.row, 0.0, f"from the catalogue: {pick.why}") for pick in alike]
         return picks[:k]
 
@@ -48,17 +47,20 @@ class Crowd:
         scores = similarities.mean(axis=0) * self.allowed
         scores[[row for row in sources if row < len(scores)]] = 0
         rows, rounded = taste.contenders(scores, k)
-        tied = len(np.unique(rounded)) < len(rounded) and max(map(self.fans, rated)) < FEW_FANS
-        apart = self.likeness().distances(sources, rows) if tied else np.zeros(len(rows))
+        likeness = self.likeness() if len(np.unique(rounded)) < len(rounded) else None
+        apart = likeness.distances(sources, rows) if likeness else np.zeros(len(rows))
         picks = []
         for row in rows[np.lexsort((apart, -rounded))[:k]].tolist():
             phrases = [
-                f"liked by {overlaps[at, row]:,} of the {self._people(rated[at])} who liked "
-                + (self.catalogue.title_of(rated[at]) if len(sources) > 1 else "it")
+                self._overlap(rated[at], overlaps[at, row], named=len(sources) > 1)
                 for at in taste.best(similarities[:, row], FAVOURITES_NAMED)
             ]
             picks.append(Pick(row, float(np.float32(scores[row])), "; ".join(phrases)))
         return picks
+
+    def _overlap(self, source: int, count: int, *, named: bool) -> str:
+        who = f"{count:,} of the {self._people(source)}" if self.fans(source) > 1 else "the one person"
+        return f"liked by {who} who liked {self.catalogue.title_of(source) if named else 'it'}"
 
     def for_user(self, user: int, k: int) -> list[Pick]:
         open_to = self.allowed.copy()

@@ -86,21 +86,24 @@ class Likes:
         return found
 
 
-def liking_matrix(
-    read: Callable[[slice], tuple[Array, Array, Array]], rows: int, shape: tuple[int, int]
-) -> Sparse:
-    """`read` gives some rows' users, items and likings in `STEPS`. A user or item of -1 drops the row.
+def packed(read: Callable[[slice], tuple[Array, Array, Array]], rows: int, items: int) -> Array:
+    """Each row's user, item and liking in one integer, which is negative if the user or the item is -1.
 
-    Where a user rated an item twice, the mean counts.
+    Sorting these is many times faster than an argsort and three gathers.
     """
-    # One sort of packed integers is many times faster than an argsort and three gathers.
-    item_bits, cells = shape[1].bit_length(), np.empty(rows, np.int64)
+    cells = np.empty(rows, np.int64)
 
     def pack(part: slice) -> None:
-        users, items, steps = read(part)
-        cells[part] = (users.astype(np.int64) << item_bits | items) << 8 | steps
+        user, item, steps = read(part)
+        cells[part] = (user.astype(np.int64) << items.bit_length() | item) << 8 | steps
 
     for_slices(pack, rows, SLICE)
+    return cells
+
+
+def liking_matrix(cells: Array, shape: tuple[int, int]) -> Sparse:
+    """Uses up `cells`, which come from `packed`. Where a user rated an item twice, the mean counts."""
+    item_bits = shape[1].bit_length()
     cells.sort()
     cells = cells[np.searchsorted(cells, 0) :]
     columns, values = np.empty(len(cells), np.int32), np.empty(len(cells), np.float32)

@@ -12,7 +12,7 @@ from knncli.decide.recommend.titles import key_words, spellings, split_year, wit
 from knncli.encode.terms import words
 from knncli.read.texts import match_key
 
-SUGGESTIONS = 3
+SUGGESTIONS = 4
 
 
 def find_item(catalogue: Catalogue, typed: str) -> int:
@@ -80,21 +80,18 @@ def _squeezed(names: Array) -> list[str]:
 def _advice(catalogue: Catalogue, typed: str) -> str:
     from rapidfuzz import fuzz, process
 
-    wanted = " ".join(without_article(key_words(split_year(typed)[0])))
-    known = [
-        (at, " ".join(without_article(parts)))
-        for at, name in enumerate(catalogue.names.levels)
-        for parts in spellings(name)
-    ]
-    keys = [key for _, key in known]
-    scores = process.cdist([wanted], keys, scorer=fuzz.ratio)[0]
-    # The start of a long title, like 'star wars', is as good a lead as a slip of the finger.
-    scores = np.maximum(
-        scores,
-        [(80 + score / 10) * (f" {wanted} " in f" {key} ") for key, score in zip(keys, scores, strict=True)],
-    )
+    wanted = key_words(split_year(typed)[0])
+    known = [(at, parts) for at, name in enumerate(catalogue.names.levels) for parts in spellings(name)]
+    scores = np.zeros(len(known))
+    for shorten in (list, without_article):
+        key, keys = " ".join(shorten(wanted)), [" ".join(shorten(parts)) for _, parts in known]
+        scores = np.maximum(scores, process.cdist([key], keys, scorer=fuzz.ratio)[0])
+    # Part of a long title, like 'star wars', is as good a lead as a slip of the finger.
+    for at, name in enumerate(keys):
+        if (place := f" {name} ".find(f" {key} ")) >= 0:
+            scores[at] = max(scores[at], 86 if place else 90)
     best = np.argsort(-scores, kind="stable")[: 4 * SUGGESTIONS]
-    close = dict.fromkeys(known[at][0] for at in best if scores[at] >= max(62, scores[best[0]] - 12))
+    close = dict.fromkeys(known[at][0] for at in best if scores[at] >= max(62, scores[best[0]] - 8))
     rows = [row for at in close for row in np.flatnonzero(catalogue.names.codes == at).tolist()][:SUGGESTIONS]
     if rows:
         return "Did you mean " + " or ".join(f"'{catalogue.dated_title(row)}'" for row in rows) + "?"

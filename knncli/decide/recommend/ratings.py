@@ -11,7 +11,7 @@ from knncli.core.ragged import Array, spread_sample
 from knncli.core.report import Reporter
 from knncli.core.wording import counted, listed, quoted
 from knncli.decide.recommend.catalogue import THINGS, Catalogue
-from knncli.decide.recommend.likes import STEPS, Likes, liking_matrix
+from knncli.decide.recommend.likes import STEPS, Likes, liking_matrix, packed
 from knncli.read.numbers import read_numbers
 from knncli.read.reader import Origin, read_table
 from knncli.read.table import Table
@@ -25,6 +25,22 @@ FULL_LIKING = 0.9  # of the scale; people differ too much in their use of the ve
 
 
 def read_likes(origin: Origin, catalogue: Catalogue, options: Options, reporter: Reporter) -> Likes:
+    cells, users = _read_cells(origin, catalogue, options, reporter)  # the table's memory is free again
+    matrix = liking_matrix(cells, (len(users), len(catalogue)))
+    if not len(matrix.values):
+        raise DataError("--ratings: no row has both a user and an item of the catalogue")
+    if dropped := len(cells) - len(matrix.values):
+        reporter.note(
+            f"{dropped:,} of the ratings repeat another (their mean counts) or lack a user or an item"
+        )
+    return Likes(matrix, users)
+
+
+def _read_cells(
+    origin: Origin, catalogue: Catalogue, options: Options, reporter: Reporter
+) -> tuple[Array, Array]:
+    """The packed ratings, and the users' ids."""
+
     def wanted(header: Table) -> list[int]:
         return [at for at in _roles(header, catalogue) if at is not None]
 
@@ -38,17 +54,11 @@ def read_likes(origin: Origin, catalogue: Catalogue, options: Options, reporter:
     def read(part: slice) -> tuple[Array, Array, Array]:
         return user_of.take(raters.codes[part]), item_of.take(rated.codes[part]), steps(part)
 
-    matrix = liking_matrix(read, len(table), (len(names), len(catalogue)))
-    if not len(matrix.values):
-        raise DataError(f"no row of {table.name} has both a user and an item of the catalogue")
     reporter.note(
-        f"{counted(len(matrix.values), 'rating')} by {counted(len(names), 'user')} "
+        f"{counted(len(table), 'rating')} by {counted(len(names), 'user')} "
         f"({table.names[user_at]}, {table.names[item_at]}); {meaning}"
     )
-    if len(matrix.values) < len(table):
-        dropped = counted(len(table) - len(matrix.values), "other row")
-        reporter.note(f"{dropped} of {table.name}: a repeat (averaged), or with no user or no known item")
-    return Likes(matrix, names)
+    return packed(read, len(table), len(catalogue)), names
 
 
 def _ids(table: Table, position: int) -> Texts:

@@ -27,7 +27,10 @@ def similar_items(likes: Likes, item: int) -> tuple[Array, Array]:
     fans = likes.fans_of([item])
     theirs, norms = likes.by_user.take(fans.columns), likes.item_squares
     overlaps = np.bincount(theirs.columns[theirs.values > 0], minlength=theirs.width)
-    return _shrunk_cosine(_weighted_sum(theirs, fans.values), overlaps, norms * norms[item]), overlaps
+    similarities = _shrunk_cosine(_weighted_sum(theirs, fans.values), overlaps, norms * norms[item])
+    # Among one person's likings the cosine only finds the most obscure, so they all tie.
+    similarities[overlaps == 1] = similarities[overlaps == 1].min(initial=1)
+    return similarities, overlaps
 
 
 def favourites(likes: Likes, user: int) -> Sparse:

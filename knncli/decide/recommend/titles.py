@@ -30,7 +30,7 @@ _YEAR = r"(?:1[4-9]|20)\d\d"
 _DATED = re.compile(rf"[(\[]({_YEAR})(?: ?[-–] ?\d{{0,4}})?[)\]] *$")
 _LOOSE_YEAR = re.compile(rf"[ ,]+({_YEAR}) *$")
 _BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
-_MOVED_ARTICLE = re.compile(rf"^([^:]*), *({'|'.join(ARTICLES)})'? *(:.*)?$", re.IGNORECASE)
+_MOVED_ARTICLE = re.compile(rf"^(.*?), *({'|'.join(ARTICLES)})'? *(:.*)?$", re.IGNORECASE)
 _ALSO_KNOWN = re.compile(r"^ *a\.?k\.?a\.? +", re.IGNORECASE)
 
 

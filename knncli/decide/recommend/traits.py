@@ -122,14 +122,9 @@ def traits_of(
         counts, terms = title_terms(Texts.joined([catalogue.names, typed]) if described else catalogue.names)
         traits.append(Trait(table.names[catalogue.title], catalogue.title, TITLE, 1.0, counts, terms))
     if not traits:
-        what = (
-            "-q gives no column that items are compared on"
-            if only_described
-            else f"{table.name} has no column to compare items on"
-        )
-        raise DataError(f"{what}. Name some with --features")
+        return []
     if readings:
-        describe(table, readings, columns.left_out, reporter, "a gap is like nothing, not even another gap")
+        describe(table, readings, columns.left_out, reporter, "never counted as a likeness")
     if traits[-1].kind == TITLE:
         reporter.note(f"{'also ' * bool(readings)}comparing the words of the titles")
     useless = given - {trait.position for trait in traits} - set(columns.left_out)
