@@ -13,7 +13,7 @@ from knncli.core.threads import in_parallel, job_count, single_blas_thread, slic
 from knncli.search import plan, spheres
 from knncli.search.direct import has_gaps
 from knncli.search.duplicates import merge_duplicates
-from knncli.search.neighbours import Listing, Neighbours, ranked
+from knncli.search.neighbours import Listing, Neighbours, Pairs, ranked
 from knncli.search.ruler import Ruler, rounding_noise
 from knncli.search.shortlist import MOST_ENTRIES, Crowded
 
@@ -64,13 +64,20 @@ class Index:
         strategy = self._strategy(queries, points_wanted)
 
         def solve(positions: Array) -> list[tuple[Array, Result]]:
-            block = queries.take(positions)
-            try:
-                pairs = strategy.pairs(block, points_wanted)
-            except Crowded:
-                return [
-                    done for part in np.array_split(positions, min(8, len(positions))) for done in solve(part)
-                ]
+            # A loop, since a closure that calls itself keeps each batch alive until a garbage collection.
+            solved, waiting = [], [positions]
+            while waiting:
+                part = waiting.pop()
+                block = queries.take(part)
+                try:
+                    pairs = strategy.pairs(block, points_wanted)
+                except Crowded:
+                    waiting += np.array_split(part, min(8, len(part)))[::-1]
+                else:
+                    solved.append((part, finish(part, block, pairs)))
+            return solved
+
+        def finish(positions: Array, block: Points, pairs: Pairs) -> Result:
             counts = self.groups.sizes(pairs.point)
             if own_rows is not None:
                 counts -= pairs.point == self.groups.points_of(own_rows[positions])[pairs.query]
@@ -78,9 +85,7 @@ class Index:
             if self._on_sphere:
                 pairs.distance[pairs.distance < SAME_PLACE] = 0
             neighbours = ranked(pairs, counts, rounding_noise(block), k)
-            return [
-                (positions, use(positions, replace(neighbours, distance=self._reported(neighbours.distance))))
-            ]
+            return use(positions, replace(neighbours, distance=self._reported(neighbours.distance)))
 
         order = strategy.order(queries)
         order = np.arange(len(queries)) if order is None else order
