@@ -92,7 +92,7 @@ def _run(*command: object) -> tuple[float, float, float]:
 
 
 def startup() -> None:
-    commands = {
+    commands: dict[str, list[object]] = {
         "import pandas": [sys.executable, "-c", "import pandas"],
         "one title": [*KNN, MOVIES, "the matrix"],
         "one title, ratings": [*KNN, MOVIES, "the matrix", "--ratings", RATINGS],

@@ -193,7 +193,7 @@ def test_several_titles_make_one_list():
 
 
 def test_a_query_compares_only_what_it_gives(knn, movies):
-    run = knn("recommend", movies, "-q", "genres=Romance|Comedy", "-k", 2)
+    run = knn("recommend", movies, "-q", "genres=Romance,Comedy", "-k", 2)
     assert (run.column("id"), run.numbers("distance")) == (["4", "10"], [0, 0])
 
 

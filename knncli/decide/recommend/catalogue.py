@@ -96,7 +96,9 @@ def read_catalogue(table: Table, options: Options, reporter: Reporter) -> Catalo
     names, years = split_years(titles.levels)
     named_year = (at for at, name in enumerate(table.names) if "year" in name_words(name) and at != title)
     year = next((at for at in named_year if may_be_numbers(table, at)), None)
-    facts = [counted(len(titles), "item"), f"titles in {table.names[title]}"]
+    sure = options.title_column or (THINGS | {"title", "name"}).intersection(name_words(table.names[title]))
+    doubt = "" if sure else " (a guess; --title-column names another)"
+    facts = [counted(len(titles), "item"), f"titles in {table.names[title]}{doubt}"]
     facts += [f"ids in {table.names[id_]}"] if id_ is not None else []
     if year is None and table.position("year") is None and np.isfinite(years[titles.codes]).mean() >= 0.3:
         table, year = _with_year(table, years[titles.codes]), width

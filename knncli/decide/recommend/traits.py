@@ -1,5 +1,6 @@
 """The columns that items are compared on, each as numbers or as counts of terms."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -148,9 +149,11 @@ def _trait(
 ) -> Trait:
     feature, parts = reading.feature, [reading.values]
     if described:
-        typed = typed_table(
-            [feature.name], [[cells.get(feature.position, "")] for cells in described], "-q", table.options
-        )
+        cells = [item.get(feature.position, "") for item in described]
+        if feature.vocabulary is not None and (separator := feature.vocabulary.splitter.separator):
+            # Nobody should have to look up which mark the file puts between tags.
+            cells = [cell if separator in cell else re.sub("[|;,]", separator, cell) for cell in cells]
+        typed = typed_table([feature.name], [[cell] for cell in cells], "-q", table.options)
         asked = read_query(feature, typed, 0)
         odd = listed(map(quoted, asked.oddities))
         if odd and feature.is_numeric:
