@@ -34,7 +34,7 @@ SHAPES = {
 }
 
 
-def scan(ruler, *, cells, projected=False):
+def scan(ruler, *, cells, projected=False, recentred=False):
     sketch = Sketch.fit(ruler)
     rows = sketch.dense(ruler.points)
     if projected and rows.shape[1] > 1:
@@ -43,7 +43,9 @@ def scan(ruler, *, cells, projected=False):
     origin, precision = plan._frame(sketch, ruler.points)
     if cells < 2 or not len(origin):
         return FlatScan.build(ruler, sketch, origin, precision)
-    return CellScan.build(ruler, sketch, Cells.fit(sketch.dense(ruler.points), cells, origin, precision))
+    return CellScan.build(
+        ruler, sketch, Cells.fit(sketch.dense(ruler.points), cells, origin, precision), recentred
+    )
 
 
 STRATEGIES = {
@@ -53,6 +55,9 @@ STRATEGIES = {
     "flat": lambda ruler, k: scan(ruler, cells=0),
     "flat, projected": lambda ruler, k: scan(ruler, cells=0, projected=True),
     "cells": lambda ruler, k: scan(ruler, cells=min(7, len(ruler.points) // (2 * k))),
+    "cells, recentred": lambda ruler, k: scan(
+        ruler, cells=min(7, len(ruler.points) // (2 * k)), recentred=True
+    ),
     "cells, projected": lambda ruler, k: scan(
         ruler, cells=min(7, len(ruler.points) // (2 * k)), projected=True
     ),

@@ -23,7 +23,7 @@ def ranges(starts: Array, lengths: Array) -> Array:
 
 def places(owner: Array, owners: int) -> Array:
     """Each entry's position in its own list, for entries sorted by owner."""
-    return np.arange(len(owner)) - np.searchsorted(owner, np.arange(owners))[owner]
+    return np.arange(len(owner)) - np.searchsorted(owner, np.arange(owners)).take(owner)
 
 
 def group_order(owner: Array, owners: int) -> Array:
@@ -32,10 +32,33 @@ def group_order(owner: Array, owners: int) -> Array:
     return np.argsort(owner.astype(np.uint16) if owners <= 1 << 16 else owner, kind="stable")
 
 
+def _sorted_keys(owner: Array, owners: int, values: Array) -> tuple[Array, int]:
+    """Owner, the leading bits of the value, and position, in one integer: NumPy sorts those with SIMD."""
+    position_bits, owner_bits = len(owner).bit_length(), int(owners).bit_length()
+    keys = np.maximum(values.view(np.int64), 0) >> (position_bits + owner_bits) << position_bits
+    keys |= owner.astype(np.int64, copy=False) << (63 - owner_bits)
+    keys |= np.arange(len(owner))
+    keys.sort()
+    return keys, position_bits
+
+
+def rough_order_within(owner: Array, owners: int, values: Array) -> Array:
+    """The order by owner, then by the first few digits of rising float64 values. Negatives count as 0."""
+    keys, position_bits = _sorted_keys(owner, owners, values)
+    return keys & ((1 << position_bits) - 1)
+
+
 def order_within(owner: Array, owners: int, values: Array) -> Array:
-    """The order by owner, then by rising value."""
-    by_value = np.argsort(values)
-    return by_value[group_order(owner[by_value], owners)]
+    """The order by owner, then by rising float64 values, none of them negative."""
+    keys, position_bits = _sorted_keys(owner, owners, values)
+    order, rough = keys & ((1 << position_bits) - 1), keys >> position_bits
+    alike = np.flatnonzero(rough[1:] == rough[:-1])
+    if len(muddled := alike[values[order[alike]] > values[order[alike + 1]]]):
+        runs = np.unique(rough[muddled])
+        first = np.searchsorted(rough, runs)
+        at = ranges(first, np.searchsorted(rough, runs, side="right") - first)
+        order[at] = order[at][np.lexsort((values[order[at]], rough[at]))]
+    return order
 
 
 def spread_sample(length: int, size: int) -> Array:

@@ -38,7 +38,9 @@ class Cells:
         """Twice an upper bound on the distance between each two centres, scaled."""
         norms = self._operand[-1]
         floors = self.precision.operand(self.centres, self.origin, None) @ self._operand
-        return 2 * np.sqrt(np.maximum(floors, 0) + 3 * self.precision.error * (norms + norms[:, None]))
+        return 2 * np.sqrt(
+            np.maximum(floors, 0) + 3 * self.precision.error * (norms + norms[:, None])
+        ) + np.float32(1e-15)
 
     def nearest(self, coordinates: Array, among: Array | None = None) -> Array:
         """Each point's nearest centre, up to float32 rounding."""
@@ -48,27 +50,30 @@ class Cells:
         nearest = np.concatenate([(operand[part] @ centres).argmin(axis=1) for part in parts])
         return nearest if among is None else among[nearest]
 
-    def floors(self, coordinates: Array, radii: Array) -> Array:
-        """For each query and cell, a lower bound on the distance to any row of the cell.
+    def floors(self, operand: Array, radii: Array) -> tuple[Array, Array]:
+        """By cell and query, a lower bound on the distance to any row of the cell; and each query's own cell.
 
         A row lies within its cell's radius of the centre, and on the cell's side of the plane
         halfway to the query's own centre. Bounds and radii are in the precision's scale.
         """
-        operand = self.precision.operand(coordinates, self.origin, None)
-        squares = operand @ self._operand  # each a lower bound, short by at most 2e(|q|²+|c|²)
-        home = squares.argmin(axis=1)
+        floors, homes = np.empty((len(radii), len(operand)), np.float32), np.empty(len(operand), np.intp)
         error, norms = np.float32(self.precision.error), self._operand[-1]
-        # The rounding that may have put a row in the wrong cell, and that in the query's own distance.
+        # The rounding that may have put a row in the wrong cell.
         misfiled = 4 * error * ((np.sqrt(norms) + radii) ** 2 + norms)
-        to_home = squares[np.arange(len(home)), home] + 6 * error * (operand[:, -2] + norms[home])
-        past_plane = squares - misfiled
-        past_plane -= to_home[:, None]
-        past_plane /= self._between[home] + np.float32(1e-15)
-        past_ball = np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
-        past_ball -= radii
-        return np.maximum(past_plane, past_ball, out=past_ball)
+        for part in slices(len(operand), max(64, (1 << 16) // len(radii))):
+            squares = operand[part] @ self._operand  # each a lower bound, short by at most 2e(|q|²+|c|²)
+            homes[part] = home = squares.argmin(axis=1)
+            to_home = squares[np.arange(len(home)), home] + 6 * error * (operand[part, -2] + norms[home])
+            past_plane = squares - misfiled
+            past_plane -= to_home[:, None]
+            past_plane /= self._between.take(home, axis=0)
+            with np.errstate(invalid="ignore"):  # a negative square bounds nothing, and fmax skips its NaN
+                past_ball = np.sqrt(squares, out=squares)
+            past_ball -= radii
+            floors[:, part] = np.fmax(past_plane, past_ball, out=past_ball).T
+        return floors, homes
 
 
-def radius(operand: Array, precision: Precision) -> float:
-    """An upper bound on how far the rows of a tile lie from its centre."""
-    return float(np.sqrt(operand[:, -2].max() * (1 + 4 * precision.error))) + 1e-15
+def radius(largest_norms: Array, precision: Precision) -> Array:
+    """An upper bound on how far rows lie from their centre, from the norms in their operand."""
+    return np.sqrt(largest_norms.astype(float) * (1 + 4 * precision.error)) + 1e-15

@@ -87,7 +87,7 @@ class Neighbours:
             wanted = np.clip(k - self.before, 0, self.count)
             entry = np.repeat(np.arange(len(wanted)), wanted)
             row = groups.leading_rows(self.point, wanted)
-            order = np.lexsort((row, self.query[entry].astype(np.int64) * k + self.before[entry]))
+            order = np.argsort((self.query * k + self.before)[entry] * (row.max() + 1) + row, kind="stable")
             order = order[places(self.query[entry], self.queries) < k]
             entry, row = entry[order], row[order]
         return Listing(*(values.reshape(self.queries, k) for values in (row, self.distance[entry], entry)))

@@ -38,7 +38,7 @@ class Strategy(Protocol):
 
 
 def _pair_cost(width: float) -> float:
-    return 0.12 + 0.017 * width
+    return 0.1 + 0.012 * width
 
 
 def _measure_cost(points: Points) -> float:
@@ -78,7 +78,9 @@ def _choose_scan(ruler: Ruler, queries: Points, expected: int, k: int) -> Strate
         or not len(origin)
     ):
         return FlatScan.build(ruler, sketch, origin, precision)
-    sample = points.take(spread_sample(len(points), min(6144, max(1024, (1 << 21) // len(origin)))))
+    sample = points.take(
+        spread_sample(len(points), min(6144, max(1024, min(len(points) // 8, (1 << 21) // len(origin)))))
+    )
     trial = queries.take(spread_sample(len(queries), TRIAL_QUERIES))
     rows, asked = sketch.dense(sample), sketch.dense(trial)
     ceilings = sketch.reach(_kth_estimates(replace(ruler, points=sample), trial, rows, asked, k, len(points)))
@@ -93,7 +95,7 @@ def _choose_scan(ruler: Ruler, queries: Points, expected: int, k: int) -> Strate
         blurred = precision.error * ((asked - origin) ** 2).sum(axis=1) > 0.2 * ceilings
         loose = projection is not None or sketch.bins is not None
         if _visited_share(cells, rows, asked, ceilings) < (1.01 if loose else 0.55) or blurred.mean() > 0.03:
-            return CellScan.build(ruler, sketch, cells)
+            return CellScan.build(ruler, sketch, cells, recentred=bool(blurred.mean() > 0.03))
     return FlatScan.build(ruler, sketch, origin, precision)
 
 
@@ -158,5 +160,6 @@ def _visited_share(cells: Cells, rows: Array, asked: Array, ceilings: Array) -> 
     home, scale = cells.nearest(rows), cells.precision.scale
     radii = np.zeros(len(cells.centres))
     np.maximum.at(radii, home, np.linalg.norm(rows - cells.centres[home], axis=1) * scale * 1.15)
-    floors = cells.floors(asked, np.minimum(radii, 1e17).astype(np.float32))
+    operand = cells.precision.operand(asked, cells.origin, None)
+    floors = cells.floors(operand, np.minimum(radii, 1e17).astype(np.float32))[0].T
     return float(np.mean((floors <= np.sqrt(ceilings)[:, None] * scale)[:, home]))

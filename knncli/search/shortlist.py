@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from knncli.core.points import Points
-from knncli.core.ragged import Array, group_order, order_within, places
+from knncli.core.ragged import Array, group_order, order_within, ranges, rough_order_within, starts_of
 from knncli.search.neighbours import Pairs
 from knncli.search.ruler import Ruler, rounding_noise, tie_limit
 
@@ -37,7 +37,7 @@ class Shortlist:
         """Set a first ceiling from k distinct rows for each query. The scan must still offer them."""
         query = np.repeat(np.arange(len(rows)), self._k)
         distances = self._ruler.distances(self._queries, query, rows.ravel())
-        self._lower_limit(distances.reshape(rows.shape).max(axis=1))
+        self._lower_limit(np.maximum.reduceat(distances, np.arange(0, rows.size, self._k)))
 
     def offer(self, query: Array, row: Array, floor: Array) -> None:
         self._offers.append(Pairs(query, row, floor))
@@ -52,16 +52,16 @@ class Shortlist:
         if not self._offered:
             return
         offers = Pairs.joined(self._offers)
-        order = order_within(offers.query, len(self._best), offers.distance)
-        place = places(offers.query[order], len(self._best))
-        leading = place < self._k
-        measured = self._measure(offers.take(order[leading]))
+        counts = np.bincount(offers.query, minlength=len(self._best))
+        taken = np.minimum(counts, self._k)
+        order = rough_order_within(offers.query, len(counts), offers.distance)
+        leading = order[ranges(starts_of(counts)[:-1], taken)]
         newest = np.full(self._best.shape, np.inf)
-        newest[measured.query, place[leading]] = measured.distance
+        newest[np.arange(self._k) < taken[:, None]] = self._measure(offers.take(leading)).distance
         self._best = np.sort(np.hstack([self._best, newest]))[:, : self._k]
         self._lower_limit(self._best[:, -1])
         hopeful = offers.distance <= self.ceiling[offers.query]
-        hopeful[order[leading]] = False
+        hopeful[leading] = False
         rest = offers.take(np.flatnonzero(hopeful))
         self._offers, self._offered = [rest], len(rest.query)
 
@@ -74,9 +74,11 @@ class Shortlist:
         self._offers, self._offered = [], 0
         pairs = self._within_limit(Pairs.joined(self._measured))
         pairs = pairs.take(order_within(pairs.query, len(self._best), pairs.distance))
-        place = places(pairs.query, len(self._best))
-        leading = place < self._k
-        self._best[pairs.query[leading], place[leading]] = pairs.distance[leading]
+        counts = np.bincount(pairs.query, minlength=len(self._best))
+        taken = np.minimum(counts, self._k)
+        self._best[np.arange(self._k) < taken[:, None]] = pairs.distance[
+            ranges(starts_of(counts)[:-1], taken)
+        ]
         self._lower_limit(self._best[:, -1])
         self._measured = [pairs := self._within_limit(pairs)]
         if len(pairs.query) > 2 * MOST_ENTRIES and len(self._best) > 1:
