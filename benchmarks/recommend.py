@@ -1,27 +1,23 @@
 """knn recommend beside its peers: sequels, ranking quality, start-up time and 25 million ratings."""
 
 import argparse
-import os
-import subprocess
 import sys
 import tempfile
-import time
 import warnings
 from collections.abc import Iterator
 from itertools import pairwise, product
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.recommend_series import SERIES
 from benchmarks.tables import DATA
+from benchmarks.timing import KNN, peak_megabytes, process, race
 from knncli.api.recommending import recommend
 
 IMDB = DATA / "imdb-movie-data" / "IMDB-Movie-Data.csv"
 MOVIES, RATINGS = (DATA / "ml-latest-small" / name for name in ("movies.csv", "ratings.csv"))
-KNN = [sys.executable, "-m", "knncli", "recommend"]
 PEER = [sys.executable, str(Path(__file__).with_name("recommend_peer.py"))]
 SEEDS = (0, 1, 2)  # the constants of the model were chosen on another split, seed 100
 
@@ -80,27 +76,16 @@ def ranking() -> None:
         print(f": {ours / theirs:.2f}x (target 1.12x)")
 
 
-def _run(*command: object) -> tuple[float, float, float]:
-    """Wall seconds, CPU seconds and peak gigabytes of one process."""
-    start = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, process.args)
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20
-
-
 def startup() -> None:
-    commands: dict[str, list[object]] = {
-        "import pandas": [sys.executable, "-c", "import pandas"],
-        "one title": [*KNN, MOVIES, "the matrix"],
-        "one title, ratings": [*KNN, MOVIES, "the matrix", "--ratings", RATINGS],
+    one_title = [*KNN, "recommend", MOVIES, "the matrix"]
+    contenders = {
+        "import pandas": process(sys.executable, "-c", "import pandas"),
+        "one title": process(*one_title),
+        "one title, with ratings": process(*one_title, "--ratings", RATINGS),
     }
-    rounds = np.array([[_run(*command) for command in commands.values()] for _ in range(11)])
-    for name, runs in zip(commands, rounds.transpose(1, 0, 2), strict=True):
-        wall, cpu, _ = np.median(runs / rounds[:, 0], axis=0).tolist()
-        print(f"{name}: {median(runs[:, 0]):.2f} s, {wall:.2f}x (CPU {cpu:.2f}x; target 1.6x)")
+    times = race(contenders, rounds=11)
+    for name, seconds in times.items():
+        print(f"{name}: {seconds:.2f} s, {seconds / times['import pandas']:.2f}x (target 1.6x)")
 
 
 def generate(folder: Path, ratings: int = 25_000_000, items: int = 60_000, users: int = 162_000) -> None:
@@ -129,17 +114,18 @@ def generate(folder: Path, ratings: int = 25_000_000, items: int = 60_000, users
 def large() -> None:
     with tempfile.TemporaryDirectory() as name:
         movies, ratings = Path(name, "movies.csv"), Path(name, "ratings.csv")
-        # A child starts with its parent's peak memory, so this process must stay small.
-        script = f"from benchmarks.recommend import Path, generate; generate(Path({name!r}))"
-        subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[1])
+        generate(Path(name))
         for kind, value in (("title", "Film 7 (1957)"), ("user", "7")):
-            ours = _run(*KNN, movies, "--ratings", ratings, *["--user"] * (kind == "user"), value)
-            theirs = _run(*PEER, movies, ratings, kind, value)
-            print(
-                f"25 million ratings, one {kind}: knn {ours[0]:.1f} s in {ours[2]:.1f} GB (target 3), "
-                f"implicit {theirs[0]:.1f} s in {theirs[2]:.1f} GB: {theirs[0] / ours[0]:.1f}x "
-                f"(CPU {theirs[1] / ours[1]:.1f}x; target 2x)"
-            )
+            ours = [*KNN, "recommend", movies, "--ratings", ratings, *["--user"] * (kind == "user"), value]
+            peers = {
+                f"implicit on {given}": process(*PEER, movies, ratings, kind, value, least)
+                for given, least in (("every rating", 0), ("ratings of 4 and up", 4))
+            }
+            times = race({"knn": process(*ours), **peers})
+            seconds, peak = times.pop("knn"), peak_megabytes(*ours) / 1024
+            print(f"25 million ratings, one {kind}: {seconds:.1f} s in {peak:.1f} GB (target 3 GB)")
+            for peer, theirs in times.items():
+                print(f"  {peer}: {theirs:.1f} s, {theirs / seconds:.1f}x (target 2x)")
 
 
 def main(argv: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""What someone would write with pandas and implicit: MOVIES RATINGS title|user VALUE."""
+"""What someone would write with pandas and implicit: MOVIES RATINGS title|user VALUE LEAST_RATING."""
 
 import sys
 
@@ -8,12 +8,12 @@ from implicit.nearest_neighbours import CosineRecommender
 from scipy.sparse import csr_matrix
 
 
-def main(movies_path: str, ratings_path: str, kind: str, value: str) -> None:
+def main(movies_path: str, ratings_path: str, kind: str, value: str, least: str) -> None:
     movies = pd.read_csv(movies_path)
     types = {"userId": np.int32, "movieId": np.int32, "rating": np.float32}
     ratings = pd.read_csv(ratings_path, usecols=list(types), dtype=types)
-    liked = ratings[ratings.rating >= 4]  # implicit's best input, and the quickest to fit
-    matrix = csr_matrix((np.ones(len(liked)), (liked.userId, liked.movieId)))
+    liked = ratings[ratings.rating >= float(least)]
+    matrix = csr_matrix((liked.rating.to_numpy(float), (liked.userId, liked.movieId)))
     model = CosineRecommender()
     model.fit(matrix, show_progress=False)
     if kind == "user":
