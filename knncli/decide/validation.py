@@ -11,13 +11,14 @@ from knncli.core.ragged import Array
 from knncli.core.threads import in_parallel
 from knncli.decide.voters import Poll, Voters
 from knncli.encode.dataset import Dataset
+from knncli.encode.learned.design import MOST_ROWS
 from knncli.encode.learned.fitting import learn_space
 from knncli.encode.ordering import in_content_order
 from knncli.encode.space import ScaledSpace, Space
 
 Result = TypeVar("Result")
 MOST_CHECKED = 3000
-CROSS_FITTED_UP_TO = 5000
+CROSS_FITTED_UP_TO = 1500
 FOLDS = 3
 
 
@@ -30,8 +31,9 @@ class Round:
 class Fitting:
     """A space for one scale and metric, and the rounds that validate it. Each is made on first use.
 
-    A learned space must not have seen the rows that check it. A large table can spare those rows
-    for good. A small one is learned again for each fold, and once more in full.
+    A learned space must not have seen the rows that check it. A small table is learned again for
+    each of a few folds, a larger one for a single fold, and both once more in full. A table with
+    more rows than the learner samples can spare the checked rows for good.
     """
 
     def __init__(self, data: Dataset, scale: str, metric: str, balance: bool, seed: int) -> None:
@@ -45,9 +47,9 @@ class Fitting:
     def checked(self) -> Array:
         rows = self.ordered.rows
         if len(rows) <= CROSS_FITTED_UP_TO:
-            return rows[:MOST_CHECKED]
+            return rows
         affordable = int(4e10 / (len(rows) * (8 + len(self.data.features))))
-        return rows[: min(MOST_CHECKED, len(rows) // 5, max(1000, affordable))]
+        return rows[: min(MOST_CHECKED, len(rows) // FOLDS, max(1000, affordable))]
 
     def learned_without(self, rows: Array) -> Space:
         ordered = self.ordered
@@ -66,13 +68,14 @@ class Fitting:
 
     @property
     def _cross_fitted(self) -> bool:
-        return self.scale == "learned" and FOLDS < len(self.data.rows) <= CROSS_FITTED_UP_TO
+        return self.scale == "learned" and FOLDS < len(self.data.rows) <= MOST_ROWS
 
     @cached_property
     def rounds(self) -> list[Round]:
         if not self._cross_fitted:
             return [Round(self.voters, self.checked)]
-        folds = [self.checked[start::FOLDS] for start in range(FOLDS)]
+        count = FOLDS if len(self.data.rows) <= CROSS_FITTED_UP_TO else 1
+        folds = [self.checked[start::count] for start in range(count)]
         spread = in_parallel if len(self.data.rows) > 300 else map
         *spaces, self.space = spread(self.learned_without, [*folds, self.checked[:0]])
         fits = zip(spaces, folds, strict=True)
@@ -80,7 +83,9 @@ class Fitting:
 
     def on_first(self, count: int) -> "Fitting":
         """The same space and checked rows, with fewer rows to vote."""
-        part = Fitting(self.ordered.with_rows(self.ordered.rows[:count]), self.scale, self.metric, self.balance, 0)
+        part = Fitting(
+            self.ordered.with_rows(self.ordered.rows[:count]), self.scale, self.metric, self.balance, 0
+        )
         part.space, part.checked = self.space, self.checked
         return part
 

@@ -11,7 +11,7 @@ from knncli.core.ragged import Array
 from knncli.encode.learned.design import LINE, RAMP, Design
 
 FOLDS = 4
-ROUNDS = 6
+ROUNDS = 5
 MOST_AXES = 12
 POOLING = 1.0  # how many inputs' worth of evidence pulls a column's penalty towards that of the others
 LOG_MARGIN = 1.0
@@ -23,6 +23,7 @@ class Additive:
     scores: Array  # by fold, row and axis, from a fit without the rows whose position is `fold` modulo FOLDS
     unit: float = 1.0  # of the answer, or of its logarithm, per unit of score
     proportional: bool = False
+    noise: float = 0.0  # for a number, the typical miss of a score on rows that it has not seen
 
     def unseen_scores(self) -> Array:
         rows = np.arange(self.scores.shape[1])
@@ -37,7 +38,7 @@ def fit_additive(design: Design) -> Additive:
     if design.classes:
         return _discriminant(design, gram)
     plain = _least_squares(design, gram, answers)
-    if answers.min() <= 0 or not 1.5 < answers.max() / 1e100 / answers.min() * 1e100 < 1e9:
+    if not answers.max() / 1e9 < answers.min() < answers.max() / 1.5:
         return plain
     logged = replace(_least_squares(design, gram, np.log(answers)), proportional=True)
     guesses = (
@@ -62,7 +63,8 @@ def _agreement(guess: Array, answers: Array) -> float:
 
 def _least_squares(design: Design, gram: Array, answers: Array) -> Additive:
     targets, unit = standardised(answers)
-    return replace(_ridge(design, gram, targets[:, None].astype(np.float32)), unit=unit)
+    fitted = _ridge(design, gram, targets[:, None].astype(np.float32))
+    return replace(fitted, unit=unit, noise=float(np.std(targets - fitted.unseen_scores()[:, 0])))
 
 
 def _ridge(design: Design, gram: Array, targets: Array) -> Additive:

@@ -6,15 +6,18 @@ from knncli.core.points import Metric
 from knncli.core.ragged import Array
 from knncli.core.threads import single_blas_thread
 from knncli.encode.dataset import Dataset
-from knncli.encode.learned.additive import fit_additive
-from knncli.encode.learned.descent import Axes, descend
-from knncli.encode.learned.design import RAMP, Design, design_of
-from knncli.encode.learned.inputs import NumberInputs, TermInputs
-from knncli.encode.learned.space import LearnedSpace, Part
+from knncli.encode.learned.additive import Additive, fit_additive
+from knncli.encode.learned.descent import descend
+from knncli.encode.learned.design import Design, design_of
+from knncli.encode.learned.inputs import TermInputs
+from knncli.encode.learned.loss import ClassLoss, NumberLoss
+from knncli.encode.learned.network import Network
+from knncli.encode.learned.space import LearnedSpace, Mixer, Part
 from knncli.encode.space import Adjustment, ScaledSpace, Space
 
 FEWEST_ROWS = 8
-NEGLIGIBLE = 0.03  # an axis whose spread is this part of the widest one's is not worth searching
+NEGLIGIBLE = 0.02  # an axis that spreads less than this, next to the widest, is not worth searching
+MEASURED_ROWS = 2000
 
 
 def learn_space(data: Dataset, metric: str, seed: int) -> Space:
@@ -22,43 +25,58 @@ def learn_space(data: Dataset, metric: str, seed: int) -> Space:
     random = np.random.default_rng(seed)
     with single_blas_thread():
         design = design_of(data, random) if len(data.rows) >= FEWEST_ROWS else None
-        if design is None:
+        if design is None or len(design.matrix) < FEWEST_ROWS:
             return ScaledSpace.fit(data, "standard", metric)
-        additive = fit_additive(design)
-        axes = descend(design, additive, random)
-        return _assembled(design, axes, data.weights, metric, Adjustment(additive.proportional))
+        additive, emphasis = fit_additive(design), data.weights[list(design.inputs)]
+        # A hinge blends columns, so no one column's weight could apply to it.
+        network = Network(design, additive, random, bent=bool((emphasis == 1).all()))
+        loss = ClassLoss(design.answers) if design.classes else NumberLoss(design.answers, additive)
+        descend(network, loss, len(design.matrix), random)
+        return _assembled(design, additive, network, emphasis, metric)
 
 
 def _assembled(
-    design: Design, axes: Axes, emphasis: Array, metric: str, adjustment: Adjustment
+    design: Design, additive: Additive, network: Network, emphasis: Array, metric: str
 ) -> LearnedSpace:
     """`emphasis` is the user's weight for each feature, which multiplies all that it adds to a distance."""
-    sample = design.matrix[:2000]
-    least = NEGLIGIBLE * float(np.median(axes.gates))
-    shared = _principal(axes.shared, sample, least)
-    trend = np.zeros(len(shared)) if axes.trend is None else axes.trend
-    parts, gates = [], {}
+    sample, numbers = design.matrix[:MEASURED_ROWS].astype(float), design.number_width
+    gates, by_input = network.gates() * emphasis, emphasis[design.owners, None]
+    signals, mixer, widest = _mixing(design, network, by_input, sample)
+    curves = np.pad(network.curves() * by_input[:numbers], ((0, len(by_input) - numbers), (0, 0)))
+    least = NEGLIGIBLE * min(widest, 1.0)
+    parts = []
     coded: dict[int, TermInputs] = {}
     bagged: dict[int, TermInputs] = {}
-    for (at, inputs), start, gate in zip(design.inputs.items(), design.starts, axes.gates, strict=False):
-        columns, own = slice(start, start + inputs.width), np.empty((inputs.width, 0))
-        if isinstance(inputs, NumberInputs):
-            axis = np.cumsum(design.roles[columns] != RAMP) - 1
-            own = axes.own[columns, None] * (axis[:, None] == np.arange(axis[-1] + 1))
-        else:
+    for (at, inputs), start, gate in zip(design.inputs.items(), design.starts, gates, strict=False):
+        span = slice(start, start + inputs.width)
+        own = curves[span][:, curves[span].any(axis=0)]
+        table = inputs.table(own) - design.centre[span] @ own
+        # A rare value may matter though the spread is small, so a curve is judged by its extremes.
+        if np.abs(table).max(initial=0) < 2 * least:
+            table = table[:, :0]
+        parts.append(Part(at, inputs, table, inputs.table(signals[span]).astype(np.float32)))
+        if isinstance(inputs, TermInputs) and gate >= least:
             (bagged if inputs.level_map is None else coded)[at] = inputs
-            gates[at] = gate * emphasis[at]
-        weights = np.column_stack([own * emphasis[at], shared[columns] * emphasis[at], trend[columns]])
-        parts.append(Part(at, inputs, inputs.table(weights), own.shape[1]))
-    code_weights, bag_weights = (np.array([gates[at] for at in kind]) for kind in (coded, bagged))
-    limit = None if axes.trend is None else 30.0 if adjustment.proportional else np.inf
-    return LearnedSpace(
-        Metric(metric, code_weights, bag_weights), adjustment, parts, coded, bagged, shared.shape[1], limit
-    )
+    gate_of = dict(zip(design.inputs, gates, strict=True))
+    weighted = Metric(metric, *(np.array([gate_of[at] for at in kind]) for kind in (coded, bagged)))
+    unit = None if design.classes else additive.unit
+    return LearnedSpace(weighted, Adjustment(additive.proportional), parts, mixer, coded, bagged, unit)
 
 
-def _principal(weights: Array, sample: Array, least: float) -> Array:
-    """The same distances from fewer axes, without those along which rows spread less than `least`."""
-    points = sample @ weights
-    variances, turns = np.linalg.eigh(points.T @ points / len(points))
-    return weights @ turns[:, variances >= min(least**2, variances[-1])]
+def _mixing(design: Design, network: Network, emphasis: Array, sample: Array) -> tuple[Array, Mixer, float]:
+    """Weights from inputs to signals, their mixer, and the spread of its widest axis.
+
+    The axes are turned to their principal components, so that the flat ones can be dropped.
+    """
+    linear, hinges, out = network.shared()
+    linear[:, :-1] *= emphasis
+    bias = network.parameters["bias"]
+    outputs = sample @ linear + np.maximum(sample @ hinges + bias, 0) @ out
+    centre = outputs.mean(axis=0)
+    _, spreads, turns = np.linalg.svd((outputs - centre)[:, :-1] / len(sample) ** 0.5, full_matrices=False)
+    kept = turns[spreads >= NEGLIGIBLE * min(spreads[0], 1.0)].T
+    turn = np.pad(kept, (0, 1))
+    turn[-1, -1] = 1  # the trend stays as it is
+    signals = np.hstack([linear @ turn, hinges])
+    offset = np.append(-centre @ turn, bias) - design.centre @ signals
+    return signals, Mixer(offset.astype(np.float32), (out @ turn).astype(np.float32)), float(spreads[0])

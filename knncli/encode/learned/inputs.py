@@ -1,22 +1,25 @@
-"""What the learner sees of a column, and how weights on those inputs apply to any value of it."""
+"""What the learner sees of a column, and how weights on those inputs become a table of outputs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
 from knncli.core.ragged import Array
 from knncli.core.sparse import Sparse
 from knncli.encode.features import Feature, Values
+from knncli.encode.learned.lookup import AmongTerms, AtLevel, Located, OnCurve
 from knncli.encode.scaling import Scale
 from knncli.encode.space import LevelMap, bag
 from knncli.encode.terms import rarity
 
 FARTHEST = 1e12  # in standard deviations
+TAME = 2.0  # beyond about this z-score, an input grows as a logarithm
 
 
 @dataclass(frozen=True)
 class NumberInputs:
-    """The z-score, a ramp between each two knots, and last an indicator of gaps."""
+    """The z-score with its tails drawn in, a ramp between each two knots, and an indicator of gaps."""
 
     scale: Scale
     knots: Array  # as z-scores, from the least value to the greatest
@@ -24,19 +27,16 @@ class NumberInputs:
 
     @staticmethod
     def fit(values: Array, ramps: int) -> "NumberInputs | None":
+        gaps = np.isnan(values)
         if (scale := Scale.fit(values, "standard", centred=True)) is None:
             return None
-        scores = _z_scores(scale, values)
-        present = np.sort(scores[scores == scores])
-        distinct, counts = np.unique(present, return_counts=True)
-        if len(distinct) > ramps + 1:
+        knots, counts = np.unique(_z_scores(scale, values[~gaps]), return_counts=True)
+        if len(knots) > ramps + 1:
             # A value that fills most rows, often 0, must not use up the knots.
-            reached = np.cumsum(np.minimum(counts, len(present) / ramps))
+            reached = np.cumsum(np.minimum(counts, counts.sum() / ramps))
             inner = np.searchsorted(reached, np.arange(1, ramps) * reached[-1] / ramps + 1e-9)
-            distinct = np.unique(distinct[[0, *inner, -1]])
-        if len(distinct) < 2:
-            return None
-        return NumberInputs(scale, distinct, len(present) < len(values))
+            knots = np.unique(knots[[0, *inner, -1]])
+        return NumberInputs(scale, knots, bool(gaps.any())) if len(knots) > 1 else None
 
     @property
     def ramps(self) -> int:
@@ -46,41 +46,27 @@ class NumberInputs:
     def width(self) -> int:
         return 1 + self.ramps + self.has_gaps
 
-    def matrix(self, values: Array) -> Array:
-        return self._of_scores(_z_scores(self.scale, values))
-
-    def _of_scores(self, scores: Array) -> Array:
-        gaps = np.isnan(scores)
-        scores = np.where(gaps, 0, scores)
-        lines = np.empty((self.width, len(scores)))
-        lines[0] = scores
-        if self.ramps:
-            risen = (scores - self.knots[:-1, None]) / np.diff(self.knots)[:, None]
-            np.clip(risen, 0, 1, out=lines[1 : 1 + self.ramps])
-        if self.has_gaps:
-            lines[-1] = gaps
-        return lines.T
-
     def table(self, weights: Array) -> Array:
-        """The outputs at each knot, then at a gap, measured from those at the mean."""
-        outputs = self._of_scores(np.append(self.knots, [np.nan, 0])) @ weights
-        return outputs[:-1] - outputs[-1]
+        """The outputs at each knot, then at a gap, which otherwise counts as the mean."""
+        knots = len(self.knots)
+        inputs = np.zeros((knots + 1, self.width))
+        inputs[:knots, 0] = TAME * np.arcsinh(self.knots / TAME)
+        inputs[:knots, 1 : 1 + self.ramps] = np.tri(knots, self.ramps, -1)
+        inputs[knots] = self._on_curve(np.zeros(1)).look_up(inputs)[0]
+        inputs[knots, 1 + self.ramps :] = 1
+        return inputs @ weights
 
-    def look_up(self, table: Array, values: Array) -> Array:
-        """Outputs by row, straight between knots and level beyond them."""
-        scores = _z_scores(self.scale, values)
+    def locate(self, values: Values) -> Located:
+        return self._on_curve(_z_scores(self.scale, cast(Array, values)))
+
+    def _on_curve(self, scores: Array) -> OnCurve:
+        low, high = self.knots[0], self.knots[-1]
         place = np.interp(scores, self.knots, np.arange(len(self.knots)))
         place[np.isnan(scores)] = len(self.knots)
         knot = place.astype(np.intp)
-        outputs = np.diff(table, axis=0, append=0).take(knot, axis=0)
-        outputs *= (place - knot)[:, None]
-        outputs += table.take(knot, axis=0)
-        return outputs
-
-    def beyond(self, values: Array) -> Array:
-        """How far each value lies outside the training range, as a part of that range."""
-        scores, low, high = _z_scores(self.scale, values), self.knots[0], self.knots[-1]
-        return (np.fmax(scores - high, 0) + np.fmin(scores - low, 0)) / (high - low)
+        return OnCurve(
+            knot, place - knot, (np.fmax(scores - high, 0) + np.fmin(scores - low, 0)) / (high - low)
+        )
 
 
 def _z_scores(scale: Scale, values: Array) -> Array:
@@ -92,10 +78,10 @@ def _z_scores(scale: Scale, values: Array) -> Array:
 class TermInputs:
     """An input for each of the commonest levels, tags or words. The others add nothing."""
 
-    slot_of: Array  # by level or term; `width` for one with no input
+    slot_of: Array  # by level or term, then for an unseen one; `width` where there is no input
     width: int
-    level_map: LevelMap | None
-    rarities: Array | None
+    level_map: LevelMap | None  # for a category
+    rarities: Array | None  # for tags or text
 
     @staticmethod
     def fit(feature: Feature, values: Values, most: int) -> "TermInputs | None":
@@ -112,37 +98,51 @@ class TermInputs:
         slot_of[common] = np.arange(len(common))
         return TermInputs(slot_of, len(common), level_map, rarities)
 
+    def codes(self, values: Array) -> Array:
+        assert self.level_map is not None
+        return self.level_map.code_of[values]
+
     def vectors(self, values: Values) -> Sparse:
         """Rows as the search compares them: one-hot, or TF-IDF."""
-        if isinstance(values, Sparse):
-            assert self.rarities is not None
-            return bag(values, self.rarities)
-        assert self.level_map is not None
-        return Sparse.one_hot(self.level_map.code_of[values], len(self.slot_of) - 1)
-
-    def matrix(self, values: Values) -> Array:
-        vectors = self.vectors(values)
-        matrix = np.zeros((len(vectors), self.width + 1), np.float32)
-        matrix[vectors.rows, self.slot_of[vectors.columns]] = vectors.values
-        return matrix[:, :-1]
+        if not isinstance(values, Sparse):
+            return Sparse.one_hot(self.codes(values), len(self.slot_of) - 1)
+        assert self.rarities is not None
+        return bag(values, self.rarities)
 
     def sketch(self, values: Values, width: int, random: np.random.Generator) -> Array:
-        """A few random projections, which keep the distances between rows roughly as they are."""
+        """At most `width` columns in which rows lie about as far apart as their vectors do."""
         vectors = self.vectors(values)
         terms, term = np.unique(vectors.columns, return_inverse=True)
-        signs = random.choice(np.array([-1, 1], np.int8), (width, len(terms)))
-        return np.column_stack([vectors.row_sums(vectors.values * sign[term]) for sign in signs]) / width**0.5
+        if self.level_map is not None and 1 < len(terms) <= width + 1:
+            places = np.linalg.eigh(np.eye(len(terms)) - 1 / len(terms))[1][:, 1:]  # a regular simplex
+        else:
+            places = random.normal(size=(len(terms), width))
+            places /= np.linalg.norm(places, axis=1, keepdims=True)
+        return np.column_stack([vectors.row_sums(vectors.values * axis[term]) for axis in places.T])
 
     def table(self, weights: Array) -> Array:
         return np.vstack([weights, np.zeros(weights.shape[1])])
 
-    def look_up(self, table: Array, values: Values) -> Array:
-        if self.level_map is not None and not isinstance(values, Sparse):
-            return table.take(self.slot_of[self.level_map.code_of[values]], axis=0)
+    def locate(self, values: Values) -> Located:
+        if not isinstance(values, Sparse):
+            return AtLevel(self.slot_of[self.codes(values)])
         vectors = self.vectors(values)
-        vectors = vectors.keeping(self.slot_of[vectors.columns] < self.width)
         slots = self.slot_of[vectors.columns]
-        return np.column_stack([vectors.row_sums(vectors.values * output[slots]) for output in table.T])
+        return AmongTerms(replace(vectors, columns=slots).keeping(slots < self.width))
 
 
 Inputs = NumberInputs | TermInputs
+
+
+def fit_inputs(feature: Feature, values: Values, ramps: int, terms: int) -> Inputs | None:
+    """None for a constant."""
+    if feature.is_numeric:
+        return NumberInputs.fit(cast(Array, values), ramps)
+    return TermInputs.fit(feature, values, terms)
+
+
+def input_matrix(inputs: Inputs, values: Values) -> Array:
+    found = inputs.locate(values)
+    if isinstance(found, AmongTerms):
+        return replace(found.slots, width=inputs.width).dense()
+    return found.look_up(inputs.table(np.eye(inputs.width)).astype(np.float32))

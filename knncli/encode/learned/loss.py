@@ -1,51 +1,87 @@
 """The soft leave-one-out loss: how well each row is predicted by the others, weighted by nearness."""
 
+from typing import Protocol
+
 import numpy as np
 
 from knncli.core.ragged import Array
+from knncli.encode.learned.additive import Additive, standardised
 
 SOFTENING = 0.05  # keeps the slope of a distance finite at zero
 LEAST_CHANCE = 0.02  # a hopeless row must not steer the whole step
+WORST_MISS = 4.0  # nor an outlier: beyond this many typical misses, its pull stops growing
 
 
-class SoftVote:
+class Loss(Protocol):
+    def gradients(self, points: Array, trend: Array, rows: Array, queries: int) -> tuple[Array, Array]:
+        """By point and by trend, for a batch of `rows` whose first `queries` are predicted."""
+
+
+class ClassLoss:
+    """The mean of -log(the right class's share of the vote)."""
+
+    def __init__(self, labels: Array) -> None:
+        self._labels = labels.astype(np.int8)
+
+    def gradients(self, points: Array, trend: Array, rows: Array, queries: int) -> tuple[Array, Array]:
+        vote, labels = _SoftVote(points, queries), self._labels[rows]
+        right = (labels[:queries, None] == labels).astype(np.float32)
+        share = np.einsum("ij,ij->i", right, vote.weights) / vote.totals
+        right -= share[:, None]
+        return vote.by_point(right, -1 / (share + LEAST_CHANCE) / queries), np.zeros_like(trend)
+
+
+class NumberLoss:
+    """Half the log of the mean squared error, so that the priors weigh alike whatever the noise."""
+
+    def __init__(self, answers: Array, additive: Additive) -> None:
+        scores, spread = standardised(answers)
+        self._answers = (answers / spread if additive.proportional else scores).astype(np.float32)
+        self._additive, self._square = additive, 0.0
+
+    def gradients(self, points: Array, trend: Array, rows: Array, queries: int) -> tuple[Array, Array]:
+        proportional, unit = self._additive.proportional, self._additive.unit
+        vote, answers = _SoftVote(points, queries), self._answers[rows]
+        growth = np.exp(np.clip(trend * unit, -20, 20)) if proportional else np.ones_like(trend)
+        levels = answers / growth if proportional else answers - trend
+        means = vote.weights @ levels / vote.totals
+        guesses = means * growth[:queries] if proportional else means + trend[:queries]
+        by_guess = self._slopes(guesses - answers[:queries])
+        by_mean = by_guess * growth[:queries]
+        by_trend = -(by_mean / vote.totals) @ vote.weights * (levels * unit if proportional else 1)
+        by_trend[:queries] += by_guess * (guesses * unit if proportional else 1)
+        return vote.by_point(levels - means[:, None], by_mean), by_trend
+
+    def _slopes(self, misses: Array) -> Array:
+        square = float(np.mean(np.square(misses, dtype=float))) + 1e-6
+        self._square = 0.8 * self._square + 0.2 * square if self._square else square
+        typical = self._square**0.5
+        return np.clip(misses / typical, -WORST_MISS, WORST_MISS) / typical / len(misses)
+
+
+class _SoftVote:
     """The first `queries` points each weigh all the other points by exp(-distance)."""
 
     def __init__(self, points: Array, queries: int) -> None:
         norms = np.einsum("ij,ij->i", points, points)[:, None]
         ones = np.ones_like(norms)
         self._points = np.hstack([points, ones, norms])
-        squares = (
-            np.hstack([-2 * points[:queries], norms[:queries] + SOFTENING, ones[:queries]]) @ self._points.T
-        )
+        asked = np.hstack([-2 * points[:queries], norms[:queries] + SOFTENING, ones[:queries]])
+        squares = asked @ self._points.T
         self._distances = np.sqrt(np.maximum(squares, SOFTENING, out=squares), out=squares)
         np.fill_diagonal(self._distances, 1e9)
-        weights = self._distances.min(axis=1, keepdims=True) - self._distances
+        logits = self._distances.min(axis=1, keepdims=True) - self._distances
         # The floor avoids denormal numbers, which are slow.
-        self._weights = np.exp(np.maximum(weights, -30, out=weights), out=weights)
-        self._totals = self._weights @ ones[:, 0]
+        self.weights = np.exp(np.maximum(logits, -30, out=logits), out=logits)
+        self.totals = self.weights @ ones[:, 0]
 
-    def for_classes(self, labels: Array) -> Array:
-        """The gradient, by point, of the mean of -log(share of the right class)."""
-        right = (labels[: len(self._totals), None] == labels).astype(np.float32)
-        share = np.einsum("ij,ij->i", right, self._weights) / self._totals
-        right -= share[:, None]
-        return self._gradient(right, -1 / (share + LEAST_CHANCE))
-
-    def mean(self, levels: Array) -> Array:
-        return self._weights @ levels / self._totals
-
-    def for_numbers(self, levels: Array, means: Array, slopes: Array) -> tuple[Array, Array]:
-        """The gradients by point and by level, given the loss's slope in each query's mean."""
-        by_level = (slopes / self._totals) @ self._weights / len(slopes)
-        return self._gradient(levels - means[:, None], slopes), by_level
-
-    def _gradient(self, pulls: Array, slopes: Array) -> Array:
-        queries = len(slopes)
-        pulls *= self._weights
+    def by_point(self, excess: Array, by_mean: Array) -> Array:
+        """The gradient, given how far each point's value exceeds each query's mean. Overwrites `excess`."""
+        queries, pulls = len(by_mean), excess
+        pulls *= self.weights
         pulls /= self._distances
-        factors = (-slopes / self._totals / queries)[:, None]
+        factors = (-by_mean / self.totals)[:, None]
         points = self._points[:, :-1]  # the column of ones sums the pulls
-        on_pool, on_queries = pulls.T @ (points[:queries] * factors), (pulls @ points) * factors
-        on_pool[:queries] += on_queries
-        return on_pool[:, -1:] * points[:, :-1] - on_pool[:, :-1]
+        sums = pulls.T @ (points[:queries] * factors)
+        sums[:queries] += (pulls @ points) * factors
+        return sums[:, -1:] * points[:, :-1] - sums[:, :-1]

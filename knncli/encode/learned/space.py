@@ -1,4 +1,4 @@
-"""Place rows in a learned space. Only look-ups are used, so a row's point never depends on its batch."""
+"""Place rows in a learned space. No BLAS is used, so a row's point never depends on its batch."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,27 +10,46 @@ from knncli.core.points import Metric, Points
 from knncli.core.ragged import Array, starts_of
 from knncli.core.threads import for_slices
 from knncli.encode.features import Values, take
-from knncli.encode.learned.inputs import Inputs, NumberInputs, TermInputs
+from knncli.encode.learned.inputs import Inputs, TermInputs
 from knncli.encode.space import Adjustment, powered
 
-BLOCK_ROWS = 8192
+BLOCK_ROWS = 2048
+LARGEST_LOG = 30.0  # of a proportional adjustment
 
 
 @dataclass(frozen=True)
 class Part:
-    """What one feature adds to a point."""
+    """What one feature adds to a point, as tables that its inputs look values up in."""
 
     at: int  # its place in the dataset
     inputs: Inputs
-    table: Array  # its outputs: its own axes, the shared axes, then the trend
-    own_axes: int
+    curves: Array  # its own axes: for a number, a monotone curve and perhaps a mark for gaps
+    signals: Array  # what it sends to the mixer
 
-    def outputs(self, values: Values) -> Array:
-        outputs = self.inputs.look_up(self.table, cast(Array, values))
-        if self.own_axes and isinstance(self.inputs, NumberInputs):
-            # A value far outside the training range must stay far from every row.
-            outputs[:, 0] += self.inputs.beyond(cast(Array, values)) * (self.table[-2, 0] - self.table[0, 0])
-        return outputs
+
+@dataclass(frozen=True)
+class Mixer:
+    """Turns the sum of all features' signals into the shared axes and, last, the trend."""
+
+    offset: Array
+    out: Array  # by hinge and output; the signals are the outputs followed by the hinges
+
+    @property
+    def axes(self) -> int:
+        return self.out.shape[1] - 1
+
+    def outputs(self, signals: Array) -> Array:
+        direct, hinges = np.split(signals + self.offset, [self.axes + 1], axis=1)
+        return direct + np.einsum("ih,oh->io", np.maximum(hinges, 0), np.ascontiguousarray(self.out.T))
+
+    def leverage(self, left: Array, right: Array) -> Array:
+        """Factors on the differences in two rows' signals, whose sum is their squared distance on the axes."""
+        gap = self.outputs(left) - self.outputs(right)
+        gap[:, -1] = 0
+        first, second = ((signals + self.offset)[:, self.axes + 1 :] for signals in (left, right))
+        rise = np.maximum(first, 0) - np.maximum(second, 0)
+        slopes = np.divide(rise, first - second, out=np.zeros_like(rise), where=first != second)
+        return np.hstack([gap, slopes * np.einsum("io,ho->ih", gap, self.out)])
 
 
 @dataclass(frozen=True)
@@ -38,49 +57,54 @@ class LearnedSpace:
     metric: Metric
     adjustment: Adjustment
     parts: list[Part]
+    mixer: Mixer
     coded: dict[int, TermInputs]  # categories that also count when they merely differ
     bagged: dict[int, TermInputs]
-    shared_axes: int
-    trend_limit: float | None  # None where there is no trend
+    trend_unit: float | None  # None where there is no trend
 
     def encode(self, values: Sequence[Values], rows: Array | None = None) -> tuple[Points, Array | None]:
         count = len(values[0] if rows is None else rows)
-        starts = self._own_starts()
-        numbers, trend = np.empty((count, starts[-1] + self.shared_axes)), np.empty(count)
+        starts = self._curve_starts()
+        numbers, trend = np.empty((count, starts[-1] + self.mixer.axes)), np.empty(count)
 
         def fill(block: slice) -> None:
-            shared = np.zeros((block.stop - block.start, self.shared_axes + 1))
-            for part, start in zip(self.parts, starts, strict=False):
-                outputs = part.outputs(take(values[part.at], block if rows is None else rows[block]))
-                numbers[block, start : start + part.own_axes] = outputs[:, : part.own_axes]
-                shared += outputs[:, part.own_axes :]
-            numbers[block, starts[-1] :], trend[block] = shared[:, :-1], shared[:, -1]
+            signals = np.zeros((block.stop - block.start, len(self.mixer.offset)), np.float32)
+            for part, start, end in zip(self.parts, starts, starts[1:], strict=False):
+                found = part.inputs.locate(take(values[part.at], block if rows is None else rows[block]))
+                signals += found.look_up(part.signals)
+                if start < end:
+                    numbers[block, start:end] = found.look_up(part.curves, onward=True)
+            outputs = self.mixer.outputs(signals)
+            numbers[block, starts[-1] :], trend[block] = outputs[:, :-1], outputs[:, -1]
 
         for_slices(fill, count, BLOCK_ROWS)
         codes = np.empty((count, len(self.coded)), np.int32)
         for column, (at, inputs) in zip(codes.T, self.coded.items(), strict=True):
-            assert inputs.level_map is not None
-            column[:] = inputs.level_map.code_of[cast(Array, take(values[at], rows))]
+            column[:] = inputs.codes(cast(Array, take(values[at], rows)))
         bags = tuple(inputs.vectors(take(values[at], rows)) for at, inputs in self.bagged.items())
-        limit = self.trend_limit
-        return Points(numbers, codes, bags), None if limit is None else np.clip(trend, -limit, limit)
+        if self.trend_unit is None:
+            return Points(numbers, codes, bags), None
+        limit = LARGEST_LOG if self.adjustment.proportional else np.inf
+        return Points(numbers, codes, bags), np.clip(trend * self.trend_unit, -limit, limit)
 
     def contributions(self, left: Sequence[Values], right: Sequence[Values], differences: Array) -> Array:
-        """A shared axis is split among the features that push the two rows apart along it."""
-        sizes, starts = powered(differences, self.metric), self._own_starts()
-        shared = slice(starts[-1], starts[-1] + self.shared_axes)
+        """The shared axes are split among the features that push the two rows apart along them."""
+        sizes, starts = powered(differences, self.metric), self._curve_starts()
+        shared = slice(starts[-1], starts[-1] + self.mixer.axes)
         found, pushes = np.zeros((2, len(differences), len(left)))
         found[:, [*self.coded, *self.bagged]] = sizes[:, shared.stop :]
 
-        def moves(part: Part) -> Array:
-            return (part.outputs(left[part.at]) - part.outputs(right[part.at]))[:, part.own_axes : -1]
+        def signals(part: Part, values: Sequence[Values]) -> Array:
+            return part.inputs.locate(values[part.at]).look_up(part.signals)
 
-        gap = sum(map(moves, self.parts))
-        for part, start in zip(self.parts, starts, strict=False):
-            found[:, part.at] += sizes[:, start : start + part.own_axes].sum(axis=1)
-            pushes[:, part.at] = np.maximum(np.einsum("ij,ij->i", moves(part), gap), 0)
-        totals = pushes.sum(axis=1, keepdims=True)
-        return found + pushes / np.where(totals > 0, totals, 1) * sizes[:, shared].sum(axis=1, keepdims=True)
+        totals = (np.asarray(sum(signals(part, side) for part in self.parts)) for side in (left, right))
+        leverage = self.mixer.leverage(*totals)
+        for part, start, end in zip(self.parts, starts, starts[1:], strict=False):
+            found[:, part.at] += sizes[:, start:end].sum(axis=1)
+            push = np.einsum("ij,ij->i", signals(part, left) - signals(part, right), leverage)
+            pushes[:, part.at] = np.maximum(push, 0)
+        whole = pushes.sum(axis=1, keepdims=True)
+        return found + pushes / np.where(whole > 0, whole, 1) * sizes[:, shared].sum(axis=1, keepdims=True)
 
-    def _own_starts(self) -> Array:
-        return starts_of(np.array([part.own_axes for part in self.parts]))
+    def _curve_starts(self) -> Array:
+        return starts_of(np.array([part.curves.shape[1] for part in self.parts]))
