@@ -7,7 +7,7 @@ from unittest.mock import patch
 import numpy as np
 import oracle
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from knncli.core.points import GAP, UNSEEN, Metric, Points
@@ -15,10 +15,12 @@ from knncli.core.sparse import Sparse
 from knncli.core.threads import limited_to
 from knncli.search import plan, tree
 from knncli.search.cells import Cells
-from knncli.search.direct import ColumnSweep, EveryPair
+from knncli.search.direct import EveryPair
 from knncli.search.index import Index
 from knncli.search.scans import CellScan, FlatScan
 from knncli.search.sketch import Projection, Sketch
+from knncli.search.strips import StripSearch
+from knncli.search.sweep import ColumnSweep
 
 POWERS = {"euclidean": 2, "manhattan": 1, "chebyshev": np.inf, "minkowski:1.5": 1.5, "minkowski:3": 3}
 SHAPES = {
@@ -50,7 +52,8 @@ def scan(ruler, *, cells, projected=False, recentred=False):
 
 STRATEGIES = {
     "every pair": lambda ruler, k: EveryPair(ruler),
-    "sweep": lambda ruler, k: ColumnSweep(ruler),
+    "sweep": lambda ruler, k: ColumnSweep.build(ruler, k),
+    "strips": lambda ruler, k: StripSearch.build(ruler, k),
     "tree": lambda ruler, k: tree.TreeSearch.build(ruler),
     "flat": lambda ruler, k: scan(ruler, cells=0),
     "flat, projected": lambda ruler, k: scan(ruler, cells=0, projected=True),
@@ -101,6 +104,7 @@ def assert_exact(index, queries, k, expected):
     seed=st.integers(0, 10_000),
 )
 def test_each_strategy_finds_what_brute_force_finds(strategy, shape, metric, rows, columns, k, seed):
+    assume(strategy != "strips" or not metric.startswith("minkowski"))
     data = SHAPES[shape](np.random.default_rng(seed), (rows + 25, columns))
     train, queries, k = data[:rows], data[-30:], min(k, rows)
     with forcing(strategy), patch.object(tree, "SLAB_ROWS", 100), limited_to(3):

@@ -11,11 +11,11 @@ from knncli.core.points import Metric, Points
 from knncli.core.ragged import Array, spread_sample
 from knncli.core.threads import in_parallel, job_count, single_blas_thread, slices
 from knncli.search import plan, spheres
-from knncli.search.direct import has_gaps
 from knncli.search.duplicates import merge_duplicates
 from knncli.search.neighbours import Listing, Neighbours, Pairs, ranked
 from knncli.search.ruler import Ruler, rounding_noise
 from knncli.search.shortlist import MOST_ENTRIES, Crowded
+from knncli.search.sweep import has_gaps
 
 Result = TypeVar("Result")
 SAME_PLACE = 1e-15  # on a unit sphere, a shorter chord is rounding

@@ -11,15 +11,19 @@ import numpy as np
 from knncli.core.points import Points
 from knncli.core.ragged import Array, spread_sample
 from knncli.search.cells import Cells
-from knncli.search.direct import ColumnSweep, EveryPair
+from knncli.search.direct import EveryPair
 from knncli.search.neighbours import Pairs
 from knncli.search.ruler import Ruler
 from knncli.search.scans import CellScan, FlatScan
+from knncli.search.shortlist import Crowded
 from knncli.search.sketch import Projection, Sketch
+from knncli.search.strips import StripSearch
+from knncli.search.sweep import ColumnSweep
 from knncli.search.tiles import Precision
 from knncli.search.tree import TreeSearch
 
 TRIAL_QUERIES = 48
+STRIP_COLUMNS = 4
 WORTH_A_TRIAL = 1e7
 WORTH_A_TREE = 4e8  # SciPy takes as long to import as a flat scan of this cost takes to run
 HIGHEST_SKETCHED_POWER = 4
@@ -42,7 +46,7 @@ def _pair_cost(width: float) -> float:
 
 
 def _measure_cost(points: Points) -> float:
-    return 80 + 1.2 * points.values_per_row
+    return 60 + 2 * points.values_per_row
 
 
 def choose(ruler: Ruler, queries: Points, expected: int, k: int, gaps: bool) -> Strategy:
@@ -53,11 +57,36 @@ def choose(ruler: Ruler, queries: Points, expected: int, k: int, gaps: bool) -> 
     only_numbers = points.width == points.numbers.shape[1] > 0 and not gaps
     swept = gaps or power > HIGHEST_SKETCHED_POWER
     tree_columns = 3 if power == 2 else 10 if swept else 5
-    scan_cost = expected * len(points) * (3 if swept else _pair_cost(points.width * (1 if power >= 2 else 8)))
+    scan_cost = (
+        expected
+        * len(points)
+        * (0.3 * points.width if swept else _pair_cost(points.width * (1 if power >= 2 else 8)))
+    )
     tree_fits = only_numbers and points.width <= tree_columns and (power <= 20 or power == np.inf)
+    if (
+        only_numbers
+        and points.width <= STRIP_COLUMNS
+        and power in (1, 2, np.inf)
+        and scan_cost > 80 * len(points)
+    ):
+        strips = StripSearch.build(ruler, k)
+        tree_cost = WORTH_A_TREE + 300 * len(points) + expected * 300 * (k + 2)
+        if expected * _strip_cost(strips, queries, k) < min(scan_cost, tree_cost):
+            return strips
+        del strips
     if tree_fits and scan_cost > WORTH_A_TREE + 300 * len(points):
         return TreeSearch.build(ruler)
-    return ColumnSweep(ruler) if swept else _choose_scan(ruler, queries, expected, k)
+    return ColumnSweep.build(ruler, k) if swept else _choose_scan(ruler, queries, expected, k)
+
+
+def _strip_cost(strips: StripSearch, queries: Points, k: int) -> float:
+    """Per query."""
+    asked = queries.numbers[spread_sample(len(queries), 4 * TRIAL_QUERIES)]
+    try:
+        _, _, lengths = strips.runs(asked, strips.first_budgets(asked, k))
+    except Crowded:
+        return np.inf
+    return 100 * k + (100 * len(lengths) + 15 * float(lengths.sum())) / len(asked)
 
 
 def _frame(sketch: Sketch, points: Points) -> tuple[Array, Precision]:

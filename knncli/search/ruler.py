@@ -10,7 +10,7 @@ from knncli.core.ragged import Array
 from knncli.core.sparse import Sparse
 from knncli.core.threads import slices
 
-CACHED_VALUES = 1 << 15
+CACHED_VALUES = 3 << 14
 NARROW = 4  # up to this width, adding columns one by one beats a row-wise sum and rounds as the tree does
 TIE_AT_LEAST, TIE_AT_MOST = 1e-12, 1e-7  # as parts of the distance
 
@@ -115,7 +115,10 @@ def _values_at(bag: Sparse, rows: Array, columns: Array) -> Array:
 
 def rounding_noise(queries: Points) -> Array:
     """How far rounding in the coordinates around each query can move a distance."""
-    return 16 * np.finfo(float).eps * np.fmax.reduce(np.abs(queries.numbers), axis=1, initial=0)
+    squares = np.einsum("ij,ij->i", queries.numbers, queries.numbers)
+    if (gapped := np.isnan(squares)).any():
+        squares[gapped] = np.nansum(queries.numbers[gapped] ** 2, axis=1)
+    return 16 * np.finfo(float).eps * np.sqrt(squares)
 
 
 def tie_limit(distances: Array, noise: Array) -> Array:

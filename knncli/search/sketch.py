@@ -4,6 +4,7 @@ They let one matrix product bound any Minkowski distance over numbers, categorie
 """
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,42 +14,51 @@ from knncli.core.sparse import Sparse
 from knncli.search.ruler import Ruler
 from knncli.search.spheres import DENSE_LEVELS
 
-MOST_BINS = 8
+BIN_COORDINATES = 6
 SPARE_BYTES = 200 << 20
 COMMON_TERM = 0.04  # a term in more rows than this is cheaper in BLAS than in a sparse product
 
 
 @dataclass(frozen=True)
 class Bins:
-    """How far a value fills each bin of its column, over the root of the bin's width.
+    """Bends each column into a chain of half circles, one per bin, in planes at right angles.
 
-    Two values differ by some f in a bin of width w, and f²/w <= f. Summed over the bins, squared
-    Euclidean distance is at most the Manhattan distance.
+    A value that fills f of a bin of width w lies at (f, √(f(w-f))) / √w, which is √f from the arc's
+    start and √(w-f) from its end. So for values in different bins, squared Euclidean distance is
+    their Manhattan distance; in one bin it is less. A column with few values needs only the ends.
     """
 
     column: Array
     low: Array
     width: Array
+    arcs: int  # the first this many bins have values inside them
 
     @staticmethod
-    def fit(sample: Array, count: int) -> "Bins":
-        cuts = []
-        for values in sample.T:
+    def fit(sample: Array, room: int) -> "Bins":
+        """With at most `room` coordinates per column."""
+        bins = []
+        for column, values in enumerate(sample.T):
             edges = np.unique(values)
-            if len(edges) > count + 1:
-                edges = np.unique(np.quantile(values, np.linspace(0.01, 0.99, count + 1), method="nearest"))
-            cuts.append(edges if len(edges) > 1 else np.array([values.min(), values.max()]))
-        column = np.repeat(np.arange(len(cuts)), [len(edges) - 1 for edges in cuts])
-        low = np.concatenate([np.empty(0), *(edges[:-1] for edges in cuts)])
-        width = np.concatenate([np.empty(0), *(np.diff(edges) for edges in cuts)])
-        return Bins(column[width > 0], low[width > 0], width[width > 0])
+            if curved := len(edges) > room + 1:
+                # Halfway between equal widths and equal counts.
+                quantiles = np.quantile(values, np.linspace(0.003, 0.997, room // 2 + 1))
+                even = np.linspace(quantiles[0], quantiles[-1], len(quantiles))
+                edges = np.unique(
+                    np.append((quantiles + even) / 2, edges[[0, -1]] if even[0] == even[-1] else [])
+                )
+            bins += [(not curved, column, low, high - low) for low, high in pairwise(edges)]
+        straight, column, low, width = np.array(sorted(bins)).reshape(-1, 4).T
+        return Bins(column.astype(np.intp), low, width, int((straight == 0).sum()))
 
     def __call__(self, numbers: Array) -> Array:
         fills = numbers.take(self.column, axis=1)
         fills -= self.low
         np.minimum(np.maximum(fills, 0, out=fills), self.width, out=fills)
+        bulges = (self.width - fills)[:, : self.arcs]
         fills *= self.width**-0.5
-        return fills
+        bulges *= fills[:, : self.arcs]
+        bulges *= self.width[: self.arcs] ** -0.5
+        return np.hstack([fills, np.sqrt(bulges, out=bulges)])
 
 
 @dataclass(frozen=True)
@@ -83,7 +93,7 @@ class Sketch:
         sample = points.take(spread_sample(len(points), 4096))
         spare_columns = SPARE_BYTES // (4 * len(points))
         if power < 2:
-            count = np.clip(2 + spare_columns // max(points.numbers.shape[1], 1), 2, MOST_BINS)
+            count = np.clip(2 + spare_columns // max(points.numbers.shape[1], 1), 2, BIN_COORDINATES)
             bins, stretch = Bins.fit(sample.numbers, int(count)), points.width ** (1 - 1 / power)
             # Two bags are at most √2 apart, so e²/√2 <= e.
             scales = np.sqrt(np.concatenate([ruler.mismatches / 2, ruler.bag_scales / np.sqrt(2)]))
@@ -132,6 +142,6 @@ class Sketch:
         """Room for float64 rounding in coordinates that were computed rather than copied."""
         if self.projection is None and self.bins is None:
             return 0.0
-        # The left-out norm is the root of a difference, which keeps only half of the digits.
-        error = 1e-14 if self.projection is None else 4 * np.sqrt(len(self.projection.centre) * 2.0**-52)
+        # An arc and the left-out norm are roots of differences, which keep only half of the digits.
+        error = 1e-7 if self.projection is None else 4 * np.sqrt(len(self.projection.centre) * 2.0**-52)
         return error * np.sqrt(np.einsum("ij,ij->i", coordinates, coordinates))
