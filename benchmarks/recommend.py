@@ -121,7 +121,7 @@ def large() -> None:
                 f"implicit on {given}": process(*PEER, movies, ratings, kind, value, least)
                 for given, least in (("every rating", 0), ("ratings of 4 and up", 4))
             }
-            times = race({"knn": process(*ours), **peers})
+            times = race({"knn": process(*ours), **peers}, rounds=1)
             seconds, peak = times.pop("knn"), peak_megabytes(*ours) / 1024
             print(f"25 million ratings, one {kind}: {seconds:.1f} s in {peak:.1f} GB (target 3 GB)")
             for peer, theirs in times.items():

@@ -76,6 +76,7 @@ def _shared(trait: Trait, bag: Sparse, holders: Array, sources: Sequence[int], r
         return None
     named = sorted(gains, key=lambda term: -gains[term])[:MOST_TERMS]
     text, prose = ", ".join(terms[term] for term in sorted(named)), trait.kind == kinds.TEXT
+    text = text.replace("|", ", ")  # a category may hold the odd list, like two directors
     speaks_for_itself = len(text) > 2 and not text[0].isdigit() and text.lower() not in _BARE_ANSWERS
     if prose or trait.kind == TITLE or not speaks_for_itself:
         text = f"{trait.name}: {text}"
