@@ -123,6 +123,20 @@ def test_dates_in_the_usual_spellings(cell, meaning, table_of):
     assert found.values[0] == moment(meaning)
 
 
+@pytest.mark.parametrize("odd", ["", "2024-02-30 00:00:00", "2024/02/03 00:00:00", "2024-02-03 00:00:00"])
+def test_many_distinct_timestamps(odd, table_of):
+    seconds = np.random.default_rng(0).integers(-(10**9), 2 * 10**9, 3000)
+    cells = [str(stamp).replace("T", " ") for stamp in seconds.astype("datetime64[s]")]
+    last = moment("2024-02-03") if "03" in odd else GAP
+    np.testing.assert_array_equal(reading(table_of([*cells, odd])).values, [*seconds, last])
+
+
+def test_gap_markers_are_found_among_many_values(table_of):
+    cells = [f"${row}" for row in range(3000)] + ["NA"]
+    table = table_of(["NA", *(f"n{row % 1200}a" for row in range(2998)), " N/A", "?"], beside=cells)
+    assert np.flatnonzero(reading(table).gaps).tolist() == [0, 2999, 3000]
+
+
 def test_a_day_that_does_not_exist_is_a_stray(table_of):
     assert list(reading(table_of(["2023-02-28", "2023-02-29", "2023-03-01"])).oddities) == ["2023-02-29"]
 
@@ -190,6 +204,12 @@ def test_late_blocks_of_another_sort_join_the_first(table_of, monkeypatch):
             assert table_of(early + late).text(0).cells().tolist() == early + late
 
 
+def test_tags_are_counted_in_their_own_rows(table_of):
+    found = reading(table_of(["a1|b1", "", "b1||C1|", "(no genres listed)", "|c1", "A1"]))
+    assert found.feature.vocabulary.terms.tolist() == ["a1", "b1", "c1"]
+    assert found.values.dense().tolist() == [[1, 1, 0], [0, 0, 0], [0, 1, 1], [0, 0, 0], [0, 0, 1], [1, 0, 0]]
+
+
 def test_categories_match_across_spaces_case_and_unicode_forms(table_of):
     found = reading(table_of(["Café", " CAFE\u0301 ", "a", "A", "Café"]))
     assert found.feature.levels.names[found.values].tolist() == ["Café", "Café", "a", "A", "Café"]
@@ -209,6 +229,8 @@ def test_na_is_a_name_unless_number_columns_use_it(clear_rows, table_of):
         (["1,5", "2,5"], ";", ["1.234"], ";", [1234]),
         (["1.5", "2.5"], ",", ["3,25"], ";", [3.25]),
         (["90 min", "80 min"], ",", ["70", "60 min", "2 h"], ",", [70, 60, GAP]),
+        (["$5", "7", "USD 9"], ",", ["4", "$6", "€8"], ",", [4, 6, GAP]),
+        ([5, 7], ",", ["€8"], ",", [8]),
         ([0.2, 0.9], ",", ["5%"], ",", [0.05]),
         ([20, 90], ",", ["5%"], ",", [5]),
         ([0, 1], ",", ["TRUE", "no"], ",", [1, 0]),

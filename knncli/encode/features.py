@@ -17,7 +17,6 @@ from knncli.encode.terms import Splitter, Vocabulary
 from knncli.read.dates import may_be_dates, read_dates
 from knncli.read.numbers import Numbers, Style, may_be_numbers, read_numbers
 from knncli.read.table import Table
-from knncli.read.texts import is_marker
 
 Values = Array | Sparse  # numbers with NaN for gaps, level codes, or term counts
 MOST_GRAM_CHARACTERS = 1_500_000  # runs of characters make a search ten times dearer than words do
@@ -101,7 +100,7 @@ def _text_feature(
     table: Table, position: int, kind: str | None, *, wanted: bool, grams: bool
 ) -> Reading | str:
     name, texts, markers = table.names[position], table.text(position), table.text_gap_markers
-    filled = np.array([not is_marker(cell, markers) for cell in texts.levels], bool)
+    filled = ~texts.marked(markers)
     if not filled.any():
         return kinds.CONSTANT
     separator = None

@@ -75,7 +75,7 @@ def is_row_counter(name: str, values: Array, low: float, high: float, *, is_inde
 
 def tag_separator(levels: Array) -> str | None:
     """The mark between tags, if the cells are lists of short items that recur."""
-    whole = "\0".join(levels)
+    whole = "\0".join(levels.tolist())
     for separator in "|;,":
         marks = whole.count(separator)
         pieces = marks + len(levels)
@@ -94,12 +94,12 @@ def tag_separator(levels: Array) -> str | None:
 
 def kind_of_text(name: str, levels: Array, filled: int) -> tuple[str, str | None]:
     """The kind of a column with these distinct non-empty values in `filled` rows, and its tag separator."""
-    distinct, whole = len(levels), "\0".join(levels)
+    distinct = len(levels)
     # A thousand repeats show that values are shared, however many values there are.
     unshared = distinct > 0.95 * filled or (distinct > 0.7 * filled and filled - distinct < 1000)
     if unshared and (named_as_identifier(name) or _NAME_WORDS.intersection(name_words(name)[-1:])):
         return IDENTIFIER, None
-    spaced = whole.replace("\0", " ")
+    spaced = " ".join(levels.tolist())
     length = (spaced.count(" ") + 1 if spaced.isascii() else len(words(spaced))) / distinct  # in words
     if (separator := tag_separator(levels)) is not None:
         return TAGS, separator
@@ -108,4 +108,4 @@ def kind_of_text(name: str, levels: Array, filled: int) -> tuple[str, str | None
     if unshared and distinct >= 2 * SHORTEST_COUNTER:
         shares_words = length >= 2 and len(set(words(spaced))) < 0.4 * length * distinct
         return TEXT if shares_words else IDENTIFIER, None
-    return CATEGORY, None
+    return TEXT if unshared and length >= 3 else CATEGORY, None

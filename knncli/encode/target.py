@@ -49,7 +49,7 @@ def read_target(table: Table, position: int, task: str | None) -> tuple[Target, 
     name, markers = table.names[position], table.text_gap_markers
     if task == "regress" or may_be_numbers(table, position):
         numbers = read_numbers(table, position)
-        present = numbers.values[known(numbers.values.astype(float))]
+        present = numbers.values[~np.isnan(numbers.values)]
         if task == "regress" and not numbers.convincing:
             stray = quoted(min(numbers.strays))
             raise DataError(f"--task regress needs numbers, but {quoted(name)} in {table.name} holds {stray}")
@@ -93,7 +93,7 @@ def sorting_order(names: Array) -> Array:
 
 def _are_codes(table: Table, position: int, values: Array) -> bool:
     """Whether whole numbers name classes rather than measure something."""
-    if not len(values) or (values.dtype.kind == "f" and (values != np.floor(values)).any()):
+    if not len(values) or any((part != np.floor(part)).any() for part in (values[:100], values)):
         return False
     distinct, counts = np.unique(values, return_counts=True)
     if not table.column(position).holds_integers:

@@ -12,9 +12,11 @@ import pandas as pd
 
 from knncli.core.ragged import Array, ranges, starts_of
 from knncli.core.sparse import Sparse
-from knncli.read.texts import Texts, is_marker, match_key
+from knncli.core.threads import slices
+from knncli.read.texts import Texts, match_key
 
 _END = "\0"  # no cell holds it, so a whole column can be cut up as one string
+_CELLS_AT_ONCE = 20_000
 GRAM_SIZES = (2, 3, 4)
 _UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese have no spaces, so each character is a word
 _ASCII_BREAKS = {code: " " for code in range(1, 128) if not chr(code).isalnum()} | {ord("'"): None}
@@ -43,13 +45,22 @@ class Splitter:
 
     def pieces(self, cells: Sequence[str] | Array) -> tuple[Array, Texts]:
         """Every word or tag of the cells in order, and the cell that each came from."""
+        # A few cells at a time, since every word is a Python string until it has its code.
+        parts = [self._pieces(cells[rows]) for rows in slices(len(cells), _CELLS_AT_ONCE) or [slice(0)]]
+        lengths = np.concatenate([lengths for lengths, _ in parts])
+        return np.repeat(np.arange(len(cells)), lengths), Texts.joined([found for _, found in parts])
+
+    def _pieces(self, cells: Sequence[str] | Array) -> tuple[Array, Texts]:
+        """How many each cell has, and all of them."""
+        space = self.separator or " "
+        whole = f"{space}{_END}{space}".join([*cells, ""])[: -len(space)]
         if self.separator is not None:
-            pieces = f"{self.separator}{_END}{self.separator}".join(cells).split(self.separator)
+            pieces = whole.split(self.separator) if len(cells) else []
         else:
-            whole = f" {_END} ".join(cells)
             pieces = folded(whole).split() if self.grams else words(whole)
-        is_end = np.fromiter(map(_END.__eq__, pieces), bool, len(pieces))
-        return np.cumsum(is_end)[~is_end], Texts.of(np.array(pieces, object)[~is_end])
+        found = Texts.of(pieces)
+        is_end = found.codes == (found.codes[-1] if pieces else -1)
+        return np.diff(np.flatnonzero(is_end), prepend=-1) - 1, found.take(~is_end)
 
     def terms(self, piece: str) -> list[str]:
         if self.grams:
@@ -90,7 +101,7 @@ class Vocabulary:
 
 
 def _occurrences(texts: Texts, splitter: Splitter, gap_markers: frozenset[str]) -> tuple[Array, Texts, Array]:
-    cells = ["" if is_marker(cell, gap_markers) else cell for cell in texts.levels]
+    cells = np.where(texts.marked(gap_markers), "", texts.levels).tolist()
     cell, pieces = splitter.pieces(cells)
     if splitter == Splitter():
         return cell, pieces, pieces.levels

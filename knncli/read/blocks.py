@@ -13,6 +13,7 @@ import pandas as pd
 from knncli.core.errors import DataError
 from knncli.core.ragged import Array
 from knncli.read.layout import Layout
+from knncli.read.slots import texts_in
 from knncli.read.table import Column
 from knncli.read.texts import Texts
 
@@ -159,7 +160,7 @@ def _column(values: Array, position: int, layout: Layout) -> Column | None:
     """None if pandas has lost something: it cut a long cell, or made booleans, huge integers or gaps."""
     kind = values.dtype.kind
     if kind == "S":
-        texts = Texts.of_bytes(values)
+        texts = texts_in(values)
         return None if texts is None else Column(texts=texts)
     if kind == "i":
         small = values.astype(np.int32)

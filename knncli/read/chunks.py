@@ -3,6 +3,7 @@
 import codecs
 import time
 from collections.abc import Iterator
+from typing import BinaryIO
 
 from knncli.core.errors import DataError
 from knncli.read.source import CHUNK_BYTES, Source, unreadable_as_error
@@ -25,9 +26,19 @@ def _full_chunks(source: Source) -> Iterator[Chunk]:
     last = False
     while not last:
         with unreadable_as_error(source.name):
-            data = source.stream.read(CHUNK_BYTES)
-            last = len(data) < CHUNK_BYTES
+            size = CHUNK_BYTES if source.size is None else _to_a_line_end(source.stream)
+            data = source.stream.read(size)
+        last = len(data) < size
         yield data, last
+
+
+def _to_a_line_end(file: BinaryIO) -> int:
+    """The size of a chunk that leaves no part of a line over, and so is never copied."""
+    start = file.tell()
+    file.seek(start + CHUNK_BYTES)
+    rest = file.readline(CHUNK_BYTES // 64)
+    file.seek(start)
+    return CHUNK_BYTES + len(rest)
 
 
 def _as_they_come(source: Source) -> Iterator[Chunk]:

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from knncli.core.errors import DataError, UsageError
-from knncli.core.ragged import Array, spread_sample
+from knncli.core.ragged import Array
+from knncli.core.threads import slices
 from knncli.core.wording import quoted
 from knncli.read import date_forms
 from knncli.read.numbers import Numbers, Style, is_gap, strays_among
+from knncli.read.slots import SlotTexts, bytes_of
 from knncli.read.table import Table
 from knncli.read.texts import by_shape, characters, name_words, whole_numbers
 
@@ -29,8 +31,7 @@ def may_be_dates(table: Table, position: int) -> bool:
             return False
         low, high = np.fmin.reduce(column.numbers), np.fmax.reduce(column.numbers)
         return any(first <= low and high <= last for first, last in (_COMPACT_DATES, _SERIAL_DATES))
-    levels = column.texts.levels[spread_sample(len(column.texts.levels), 24)]
-    sample = np.array([cell.strip() for cell in levels if not is_gap(table, cell)], object)
+    sample = np.array([cell.strip() for cell in column.texts.examples(24) if not is_gap(table, cell)], object)
     if given and np.isfinite(_by_format(sample, given)).any():
         return True
     return any(map(date_forms.looks_like_date, sample))
@@ -38,7 +39,11 @@ def may_be_dates(table: Table, position: int) -> bool:
 
 def read_dates(table: Table, position: int, trained: Style | None = None) -> Numbers:
     texts, given = table.text(position), table.options.date_format
-    cells = np.array([cell.strip() for cell in texts.levels], object)
+    if isinstance(texts, SlotTexts) and not given and not table.options.na:
+        timestamps = _in_one_spelling(texts)
+        if timestamps is not None:
+            return Numbers(timestamps, {}, Style())
+    cells = np.array(list(map(str.strip, texts.levels.tolist())), object)
     readings = np.full((2, len(cells)), np.nan)  # month first, day first
     if given:
         readings[:] = _by_format(cells, given)
@@ -60,6 +65,22 @@ def read_dates(table: Table, position: int, trained: Style | None = None) -> Num
         row = int(np.argmax(texts.codes == differing[0]))
         raise _either_order(table.place(row, position), cells[differing[0]])
     return dates
+
+
+def _in_one_spelling(texts: SlotTexts) -> Array | None:
+    """A column of machine-written timestamps, straight from its bytes. None for any other."""
+    found = date_forms.date_fields(texts.examples(1)[0])
+    if found is None or found.re.pattern == date_forms.EITHER_ORDER:
+        return None
+    text = bytes_of(texts.slots)
+    is_digit = text[0] - np.uint8(ord("0")) < 10
+    lowest, span = np.where(is_digit, ord("0"), text[0]).astype(np.uint8), (9 * is_digit).astype(np.uint8)
+    seconds = np.empty(len(text))
+    for rows in slices(len(text), 1 << 15):  # small enough to stay in the cache
+        if (text[rows] - lowest > span).any():
+            return None
+        seconds[rows] = _seconds(text[rows], found)
+    return None if np.isnan(seconds).any() else seconds
 
 
 def _day_first(
@@ -126,7 +147,11 @@ def _seconds(text: Array, found: re.Match[str], day: str = "day", month: str = "
     valid = (minute < 60) & (second <= 60)
     if "half" in present:
         hour = hour % 12 + 12 * ("p" in present["half"].lower())
-    seconds = 3600 * hour + 60 * minute + second + number("fraction") / 10 ** len(present.get("fraction", ""))
+    seconds = 3600 * hour + 60 * minute + second
+    if "fraction" in present:
+        start, stop = found.span("fraction")
+        digits = text[:, start : min(stop, start + 9)]
+        seconds += whole_numbers(digits) / 10 ** digits.shape[1]
     if "year" not in present:
         return np.where(valid, seconds, np.nan)  # hours may pass 24 here, as in a race time
     year, months = number("year"), number(month, 1)
@@ -147,7 +172,9 @@ def _seconds(text: Array, found: re.Match[str], day: str = "day", month: str = "
 
 def _days(months: Array) -> Array:
     """Months since 1970 as days since 1970."""
-    return months.astype(np.int64).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
+    first, last = int(months.min()), int(months.max())
+    calendar = np.arange(first, last + 1).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
+    return calendar[months.astype(np.intp) - first]
 
 
 def _by_format(cells: Array, form: str) -> Array:

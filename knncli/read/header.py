@@ -72,12 +72,11 @@ class _Body:
         return index_first or count >= max(self.filled - 1, 0.6 * self.filled, min(self.filled, 2))
 
     def words_over_numbers(self, record: Record) -> int:
-        """100m can head a column of numbers, unless they carry that unit too."""
-        cells = record.cells
+        """100m and 2024-01 can head a column of numbers, unless its cells are written so too."""
+        units = ((record.cells[at], unit) for at, unit in self.typed.items() if at < len(record.cells))
         return sum(
-            _is_word(cells[at]) or _unit(cells[at]) not in (None, "", unit)
-            for at, unit in self.typed.items()
-            if at < len(cells)
+            _is_word(cell) or (unit is not None and is_typed(cell) and _unit(cell) not in ("", unit))
+            for cell, unit in units
         )
 
     def is_named_by(self, record: Record) -> bool:
@@ -95,6 +94,7 @@ def _is_word(cell: str) -> bool:
 
 
 def _unit(cell: str) -> str | None:
+    """None for what is no number."""
     form = form_of(cell)
     return None if form is None else form.unit
 
@@ -137,7 +137,9 @@ def _header_position(records: list[Record], body: _Body, forced: bool, are_queri
         header_next = bool(below) and body.is_named_by(below[0])
         if found is not None and not header_next:
             break
-        above_header = header_next and (_stands_apart(record, below, body) or _names_groups(record, below[0]))
+        above_header = header_next and (
+            _stands_apart(record, below, body) or _yields_to_next(record, below, body)
+        )
         if not (body.is_aside(record) or above_header):
             break
     return 0 if found is None and forced else found
@@ -151,10 +153,14 @@ def _stands_apart(record: Record, below: list[Record], body: _Body) -> bool:
     return blank_follows and len(below) > 1 and below[1].index == below[0].index + 1
 
 
-def _names_groups(record: Record, following: Record) -> bool:
-    """Merged cells leave blanks in the upper row of a header, where the lower one has names."""
-    names = following.filled
-    return len(record.filled) < len(names) and not any(re.fullmatch(_UNIT, name) for name in names)
+def _yields_to_next(record: Record, below: list[Record], body: _Body) -> bool:
+    """Whether the next record is the better header, where this has blanks, values or a sentence."""
+    names = below[0].filled
+    if any(re.fullmatch(_UNIT, name) for name in names) or _recurring(below[0], below[1:], body):
+        return False
+    more_names = body.words_over_numbers(below[0]) > max(body.words_over_numbers(record), 1)
+    most_words = [max((len(cell.split()) for cell in cells), default=0) for cells in (record.filled, names)]
+    return len(record.filled) < len(names) or more_names or most_words[0] > 4 > most_words[1]
 
 
 def _recurring(record: Record, below: list[Record], body: _Body) -> int:
@@ -173,11 +179,27 @@ def _reads_as_header(record: Record, below: list[Record], body: _Body, are_queri
         return not are_queries and 4 * recurring < len(cells) and all(len(cell) <= 60 for cell in cells)
     if body.is_named_by(record):
         return body.words_over_numbers(record) > recurring
-    return not recurring and len(below) > 2 and _is_numbered_header(record, below, body)
+    if recurring or len(below) < 3:
+        return False
+    return _is_numbered_header(record, below, body) or _is_scale(record, below, body)
+
+
+def _is_scale(record: Record, below: list[Record], body: _Body) -> bool:
+    """Wavelengths over a spectrum: they rise or fall steadily, and are nothing like the values below."""
+    rows = [row.cells for row in [record, *below[:25]] if len(row.cells) == body.width]
+    if len(record.cells) != body.width or len(rows) < 4:
+        return False
+    try:
+        columns = [[float(row[at]) for row in rows] for at in list(body.typed)[1:20]]
+    except ValueError:
+        return False
+    rises = {after[0] > before[0] for before, after in pairwise(columns)}
+    apart = all(0 < 20 * (max(rest) - min(rest)) < abs(first - rest[0]) for first, *rest in columns)
+    return len(columns) > 1 and len(rises) == 1 and apart
 
 
 def _is_numbered_header(record: Record, below: list[Record], body: _Body) -> bool:
-    """Headers that are numbers count up: years, wavelengths, or the 0, 1, 2 that pandas writes."""
+    """Headers that are whole numbers count up: years, or the 0, 1, 2 that pandas writes."""
     numbers, words = _whole_numbers(record.cells), body.words_over_numbers(record)
     steps = _steps(numbers)
     if not steps or min(steps) <= 0 or len(numbers) + words < len(body.typed) - 1:

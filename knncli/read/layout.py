@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from knncli.core.errors import DataError
@@ -15,6 +15,8 @@ from knncli.read.texts import NUMBER_GAP_MARKERS, is_marker, name_key
 MOST_COLUMNS = 50_000
 DELIMITERS = ("\t", ";", ",", "|", "::", SPACES, WIDE_SPACES)  # the earlier wins a tie
 LONGEST_SLOT = 48  # bytes; longer text is quicker as Python strings
+_PLAIN_NUMBER = re.compile(r"\s*[-+]?\d*(?:[.,]\d*)?(?:[eE][-+]?\d+)?\s*")
+_NO_TABLE = r'(?P<JSON>\[?\{\s*"[^"]*"\s*:|[\[{]\s*$)|(?P<HTML><!doctype html|<html)|(?P<XML><\?xml)'
 _CERTAIN_GAPS = ["", "?", "NaN", "nan"]
 
 
@@ -49,6 +51,8 @@ def sniff(
     name: str, lines: Sequence[str], first_line: int, options: Options, expected: Expected | None
 ) -> Layout | None:
     """None if the lines hold nothing. `first_line` is the number that messages give the first."""
+    if lines and (foreign := re.match(_NO_TABLE, lines[0], re.IGNORECASE)):
+        raise DataError(f"{name} looks like {foreign.lastgroup}, not a table. Save it as CSV")
     declared = re.fullmatch(r'"?sep=([^"\r\n])"?[,;\t]*\s*', lines[0], re.IGNORECASE) if lines else None
     if declared:
         lines = ["\n", *lines[1:]]
@@ -68,14 +72,16 @@ def sniff(
             f"{name}, line {first_line + found.header.index}: a quote opens here and is not closed"
         )
     header, width = _header_and_width(found.header, found.rows)
+    notes = found.notes
+    if found.header and _start_with_row_names(found.rows, len(found.header.cells) + 1, lines, delimiter):
+        header, width = ["", *found.header.cells], len(found.header.cells) + 1
+        notes = [*notes, "the header is one name short, so the first column is read as row names"]
     columns = [[row.cells[at] for row in found.rows if at < len(row.cells)] for at in range(width)]
-    texts = {at: _slot(cells) for at, cells in enumerate(columns) if _is_text(cells)}
-    numeric = [cells for at, cells in enumerate(columns) if at not in texts]
+    texts = {at: _slot(cells) for at, cells in enumerate(columns) if _mostly(_is_beyond_pandas, cells)}
+    numeric = [cells for at, cells in enumerate(columns) if at not in texts or _mostly(form_of, cells)]
     decimal = options.decimal or proven_mark(form_of(cell) for cells in numeric for cell in cells)
     start = found.rows[0].index if found.rows else records[-1].index + records[-1].lines
-    return Layout(
-        delimiter, width, header, named is not None, start, decimal, texts, _gaps(numeric), found.notes
-    )
+    return Layout(delimiter, width, header, named is not None, start, decimal, texts, _gaps(numeric), notes)
 
 
 def starts_with_rows(lines: Sequence[str], options: Options, expected: Expected) -> bool:
@@ -169,8 +175,6 @@ def _header_and_width(header: Record | None, rows: list[Record]) -> tuple[list[s
     if header is None:
         # In a few rows, the last column may be empty by chance.
         return None, max(used if len(rows) > 3 else usual, 1)
-    if used == len(header.cells) + 1 and _start_with_row_names(rows, used):
-        return ["", *header.cells], used
     width = max(_reach(header), min(used, len(header.cells)), 1)
     return header.cells[:width], width
 
@@ -180,18 +184,24 @@ def _reach(record: Record) -> int:
     return next((at for at in range(len(record.cells), 0, -1) if record.cells[at - 1].strip()), 0)
 
 
-def _start_with_row_names(rows: list[Record], width: int) -> bool:
+def _start_with_row_names(rows: list[Record], width: int, lines: Sequence[str], delimiter: str) -> bool:
     """R writes them with no header above, so that every value sits one column late."""
-    if len(rows) < 3 or not all(width in (_reach(row), len(row.cells)) for row in rows):
+    if len(rows) < 3 or any(len(row.cells) != width for row in rows) or max(map(_reach, rows)) < width:
         return False
+    if delimiter == "," and not lines[rows[0].index].startswith('"'):
+        return False  # R would have quoted them, so this is more likely a comma too many
     names = [row.cells[0].strip() for row in rows]
     counts_up = names == [str(number) for number in range(1, len(names) + 1)]
     return counts_up or (len(set(names)) == len(names) and not any(map(is_typed, names)))
 
 
-def _is_text(cells: list[str]) -> bool:
-    words = sum(form_of(cell) is None and not is_marker(cell, NUMBER_GAP_MARKERS) for cell in cells)
-    return 2 * words > len(cells)
+def _mostly(test: Callable[[str], object], cells: list[str]) -> bool:
+    filled = [cell for cell in cells if not is_marker(cell, NUMBER_GAP_MARKERS)]
+    return 2 * len(list(filter(test, filled))) > len(filled)
+
+
+def _is_beyond_pandas(cell: str) -> bool:
+    return _PLAIN_NUMBER.fullmatch(cell) is None
 
 
 def _slot(cells: list[str]) -> int:

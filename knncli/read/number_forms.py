@@ -14,6 +14,7 @@ _NUMBER = re.compile(
     rf"\s*(?P<unit>{_CURRENCY}|%|‰|[°\"']?[^\W\d_]{{0,12}}(?:[ /][^\W\d_]{{1,6}})?(?:[²³.]|(?<=m)9)?)"
     r"(?(open)\))(?P<trailing>-)?\s*",
 )
+_SYMBOLS = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹", "Rs.": "Rs", "kr.": "kr"}
 _MONEY = re.compile(_CURRENCY)
 
 
@@ -26,6 +27,7 @@ class Form:
     mark: str  # the decimal mark that the form proves, if any
     doubtful: str  # the mark in a form like 1,234, which may be either kind
     percent: bool
+    currency: str
 
 
 def form_of(cell: str) -> Form | None:
@@ -42,10 +44,14 @@ def form_of_shape(shape: str) -> Form | None:
         return None
     signs = (found["sign"] or "") + (found["inner"] or "") + (found["trailing"] or "")
     negative, percent = bool(found["open"] or signs.strip("+")), found["unit"] == "%"
-    unit = "" if percent or _MONEY.fullmatch(found["unit"]) else found["unit"].casefold()
+    money_after = found["unit"] if _MONEY.fullmatch(found["unit"]) else ""
+    currency = found["currency"] or money_after
+    unit = "" if percent or money_after else found["unit"].casefold()
     singular = unit.removesuffix("s") if len(unit) > 2 else unit  # 1 day, 2 days
     stop = found.end("exponent" if found["exponent"] else "body")
-    return Form(found.start("body"), stop, negative, singular, *marks, percent)
+    return Form(
+        found.start("body"), stop, negative, singular, *marks, percent, _SYMBOLS.get(currency, currency)
+    )
 
 
 def _marks(body: str, *, dollars: bool, exponent: bool) -> tuple[str, str] | None:

@@ -1,12 +1,14 @@
 """Read a column as numbers, however they are written."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
 from knncli.core.errors import DataError
-from knncli.core.ragged import Array
+from knncli.core.ragged import Array, spread_sample
 from knncli.core.wording import quoted
 from knncli.read.number_forms import GROUP_MARKS, Form, form_of, form_of_shape, proven_mark
 from knncli.read.table import Table
@@ -27,6 +29,7 @@ class Style:
     unit: str = ""
     day_first: bool | None = None
     delimiter: str = ","
+    currency: str = ""
     fractions: bool = False  # plain numbers from 0 to 1, among which 5% is 0.05 and true is 1
 
 
@@ -68,22 +71,16 @@ def strays_among(table: Table, texts: Texts, values: Array) -> dict[str, int]:
 
 
 def may_be_numbers(table: Table, position: int) -> bool:
-    """False only if a full reading could not convince. Most text shows that in its first values."""
+    """A quick look, to spare most text a full reading."""
     column = table.column(position)
     if column.texts is None or column.numbers is not None:
         return True
-    words, numbers, stray_rows = set(), 0, 0
-    for cell, count in zip(column.texts.levels, column.texts.counts(), strict=True):
-        if form_of(cell) is not None:
-            numbers += 1
-        elif not is_gap(table, cell):
-            words.add(cell.strip())
-            stray_rows += count
-        if len(words) > MOST_STRAY_WORDS and stray_rows > STRAY_SHARE * len(table):
-            return False
-        if numbers > 24 + len(words):
-            return True
-    return numbers > 0 or not words
+    sample = column.texts.cells_at(spread_sample(len(table), 200))
+    words = [cell.strip() for cell in sample if form_of(cell) is None and not is_gap(table, cell)]
+    if len(set(words)) > MOST_STRAY_WORDS and 2 * len(words) >= len(sample):
+        return False  # numbers may have a twentieth of words, and a spread sample does not make that half
+    few_levels = column.texts.levels[:100]
+    return not words or len(few_levels) == 100 or any(map(form_of, few_levels))
 
 
 def read_numbers(table: Table, position: int, trained: Style | None = None) -> Numbers:
@@ -101,8 +98,13 @@ def read_numbers(table: Table, position: int, trained: Style | None = None) -> N
         texts, parsed = table.text(position), None
         forms = _forms(texts)
         mark = _decimal_mark(table, forms, trained)
-    unit = trained.unit if trained else _constant_unit(forms, texts.counts())
-    forms = [(form, levels) for form, levels in forms if form.unit in ("", unit)]
+    unit = trained.unit if trained else _constant_unit(forms, texts)
+    currency = (trained and trained.currency) or _commonest(forms, texts, attrgetter("currency"))[0]
+    forms = [
+        (form, levels)
+        for form, levels in forms
+        if form.unit in ("", unit) and form.currency in ("", currency)
+    ]
     values = np.full(len(texts.levels), np.nan)
     for form, levels in forms:
         values[levels] = _values(texts.levels[levels], form, form.mark or mark or ".")
@@ -110,7 +112,7 @@ def read_numbers(table: Table, position: int, trained: Style | None = None) -> N
         _make_fractions(texts, forms, values, in_queries=trained is not None)
     cells = values[texts.codes] if parsed is None else np.where(texts.codes < 0, parsed, values[texts.codes])
     percentages = any(form.percent for form, _ in forms)
-    style = Style(mark, unit or "%" * percentages, delimiter=table.delimiter)
+    style = Style(mark, unit or "%" * percentages, delimiter=table.delimiter, currency=currency)
     numbers = Numbers(_without_markers(table, cells), strays_among(table, texts, values), style)
     doubts = [levels[0] for form, levels in forms if _is_in_doubt(form, table.delimiter)]
     if mark is None and doubts and (trained or numbers.convincing):
@@ -150,12 +152,21 @@ def _is_in_doubt(form: Form, delimiter: str) -> bool:
     return delimiter == ";" if form.doubtful == "." else form.doubtful == "," and delimiter != ","
 
 
-def _constant_unit(forms: Forms, counts: Array) -> str:
+def _constant_unit(forms: Forms, texts: Texts) -> str:
     """A unit counts only if most numbers carry it: among plain numbers, 1.2k is not 1.2."""
-    units: Counter[str] = Counter()
+    unit, share = _commonest(forms, texts, attrgetter("unit"))
+    return unit if share >= 0.8 else ""
+
+
+def _commonest(forms: Forms, texts: Texts, label: Callable[[Form], str]) -> tuple[str, float]:
+    """The non-empty label that most numbers have, and its share of them."""
+    if not any(label(form) for form, _ in forms):
+        return "", 0
+    counts, rows = texts.counts(), Counter[str]()
     for form, levels in forms:
-        units[form.unit] += int(counts[levels].sum())
-    return next((unit for unit, count in units.most_common(1) if count >= 0.8 * units.total()), "")
+        rows[label(form)] += int(counts[levels].sum())
+    best = max(sorted(filter(None, rows)), key=rows.__getitem__)
+    return best, rows[best] / rows.total()
 
 
 def _mixes_fractions_and_percentages(forms: Forms, values: Array) -> bool:

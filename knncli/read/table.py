@@ -14,6 +14,7 @@ from knncli.core.ragged import Array, spread_sample, starts_of
 from knncli.core.threads import in_parallel
 from knncli.core.wording import listed, quoted
 from knncli.read.number_forms import form_of
+from knncli.read.slots import joined_texts
 from knncli.read.texts import GAP_MARKERS, NUMBER_GAP_MARKERS, Texts, name_key
 
 
@@ -45,7 +46,7 @@ class Column:
             )
         if any(part.texts is not None for part in parts):
             no_levels = np.empty(0, object)
-            texts = Texts.joined([p.texts or Texts(np.full(len(p), -1, np.int32), no_levels) for p in parts])
+            texts = joined_texts([p.texts or Texts(np.full(len(p), -1, np.int32), no_levels) for p in parts])
         return Column(numbers, texts)
 
     def first(self, count: int) -> "Column":
@@ -178,13 +179,12 @@ class Table:
 
 def _markers_among_numbers(texts: Texts) -> set[str]:
     """The gap markers that could be text, in a column whose other cells are mostly numbers."""
-    short = (cell.strip().casefold() for cell in texts.levels.tolist() if len(cell) < 12)
-    markers = (NUMBER_GAP_MARKERS - GAP_MARKERS).intersection(short)
+    markers = texts.markers_in(NUMBER_GAP_MARKERS - GAP_MARKERS)
     if not markers:
         return set()
-    others = sorted(cell for cell in texts.levels if cell.strip().casefold() not in NUMBER_GAP_MARKERS)
+    others = sorted(texts.levels[~texts.marked(NUMBER_GAP_MARKERS)])
     sample = [others[at] for at in spread_sample(len(others), 100)]
-    return set(markers) if 2 * sum(form_of(cell) is not None for cell in sample) > len(sample) else set()
+    return markers if 2 * sum(form_of(cell) is not None for cell in sample) > len(sample) else set()
 
 
 def distinct_names(header: Sequence[str]) -> list[str]:

@@ -4,11 +4,12 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from knncli.core.ragged import Array, group_order
+from knncli.core.ragged import Array, group_order, spread_sample
 
 # Always a gap. The second set can also be real text (NA is Namibia), so it is a gap only among numbers.
 GAP_MARKERS = frozenset(
@@ -46,26 +47,6 @@ class Texts:
         return Texts(codes.astype(np.int32), levels)
 
     @staticmethod
-    def of_bytes(cells: Array) -> "Texts | None":
-        """From UTF-8 in fixed slots of a multiple of 8 bytes, which spares a Python string for each cell.
-
-        None if a cell fills its slot and so may be cut, or if two values hash alike.
-        """
-        words = np.ascontiguousarray(cells).view("<u8").reshape(len(cells), -1)
-        if words[:, -1].max() >> np.uint64(56):
-            return None
-        hashes = words[:, 0]
-        for word in words.T[1:]:
-            hashes = hashes * np.uint64(0x9E3779B97F4A7C15) + word
-        codes, distinct = pd.factorize(hashes)
-        example = np.empty(len(distinct), np.intp)
-        example[codes] = np.arange(len(cells))
-        if not np.array_equal(words[example].take(codes, axis=0), words):
-            return None
-        levels = b"\0".join(cells[example].tolist()).decode().split("\0")
-        return Texts(codes.astype(np.int32), np.array(levels, object))
-
-    @staticmethod
     def joined(parts: Sequence["Texts"]) -> "Texts":
         """The parts one after another. A code of -1 stays -1."""
         if len(parts) == 1:
@@ -81,6 +62,31 @@ class Texts:
 
     def cells(self) -> Array:
         return self.levels[self.codes]
+
+    def cells_at(self, rows: Array) -> Array:
+        return self.levels[self.codes[rows]]
+
+    def examples(self, count: int) -> Array:
+        """Some values from all over the column."""
+        return self.levels[spread_sample(len(self.levels), count)]
+
+    def marked(self, markers: frozenset[str]) -> Array:
+        """Whether each level is one of the markers. In a long list, most are ruled out by their two ends."""
+        if len(self.levels) < 1000:
+            return np.array([is_marker(cell, markers) for cell in self.levels], bool)
+        found = may_be_marked(*self._ends, markers)
+        found[found] = [is_marker(cell, markers) for cell in self.levels[found]]
+        return found
+
+    def markers_in(self, markers: frozenset[str]) -> set[str]:
+        return {cell.strip().casefold() for cell in self.levels[self.marked(markers)]}
+
+    @cached_property
+    def _ends(self) -> tuple[Array, Array]:
+        """The first and the last byte of each level."""
+        text = np.frombuffer("\0".join(["", *self.levels.tolist(), ""]).encode(errors="replace"), np.uint8)
+        breaks = np.flatnonzero(text == 0)
+        return text[breaks[:-1] + 1], text[breaks[1:] - 1]
 
     def counts(self) -> Array:
         return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
@@ -115,6 +121,16 @@ def is_marker(cell: str, markers: frozenset[str]) -> bool:
     return cell.strip().casefold() in markers
 
 
+def may_be_marked(first: Array, last: Array, markers: frozenset[str]) -> Array:
+    """From the first and last bytes of cells, those that `is_marker` needs to see."""
+    possible = np.ones((256, 256), bool)
+    possible[33:128, 33:128] = False  # blanks and other alphabets always get a closer look
+    for marker in filter(str.isascii, filter(None, markers)):
+        ends = ([ord(end), ord(end.upper())] for end in (marker[0], marker[-1]))
+        possible[np.ix_(*ends)] = True
+    return possible[first, last]
+
+
 def by_shape(levels: Array, *, leading_zeros: bool) -> list[tuple[str, Array]]:
     """Group cells that look alike once every digit is a 9, so that each form is studied once."""
     if not len(levels):
@@ -137,5 +153,9 @@ def characters(cells: Array) -> Array:
 
 
 def whole_numbers(digits: Array) -> Array:
-    """The number that each row of digit characters spells; exact up to 15 digits."""
-    return (digits - ord("0")) @ 10.0 ** np.arange(digits.shape[1])[::-1]
+    """The number that each row of digit characters spells, for up to 15 digits."""
+    values: Array = np.zeros(len(digits), np.int32 if digits.shape[1] < 10 else np.int64)
+    for place in digits.T:
+        values *= 10
+        values += place.astype(np.uint8, copy=False) & 15
+    return values.astype(float)
