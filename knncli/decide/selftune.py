@@ -17,7 +17,9 @@ from knncli.encode.ordering import in_content_order
 
 WEIGHTINGS = ("uniform", "distance", "triangular")
 FEWEST_TO_LEARN = 30
-CONTEST_ROWS = 20_000
+LARGEST_K = 65  # more gained nothing on the benchmark tables, and slows every search
+CONTEST_FROM, CONTEST_ROWS = 5000, 20_000
+CLEAR_LEAD = 1.02
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ def self_tune(data: Dataset, options: Options) -> tuple[Fitting, Choice | None]:
     if options.scale is None and chosen.scale == "learned":
         plain = fitting("standard")
         # On a large table, a part of it shows whether plain scaling stands a chance.
-        if len(data.rows) > 2 * CONTEST_ROWS and _loses_on_part(plain, chosen, weightings):
+        if len(data.rows) > CONTEST_FROM and _loses_on_part(plain, chosen, weightings):
             return chosen, choice
         if (rival := _best(plain, weightings)).loss < choice.loss:
             return plain, rival
@@ -59,24 +61,26 @@ def _can_learn(data: Dataset, metric: str) -> bool:
 
 def _loses_on_part(plain: Fitting, learned: Fitting, weightings: Sequence[str]) -> bool:
     losses = [_best(fitting.on_first(CONTEST_ROWS), weightings).loss for fitting in (plain, learned)]
-    return losses[0] >= losses[1]
+    return losses[0] >= CLEAR_LEAD * losses[1]
 
 
 def _best(fitting: Fitting, weightings: Sequence[str]) -> Choice:
     data = fitting.data
-    ks = np.array([k for k in LADDER if k <= max(1, 0.6 * (len(data.rows) - 1))])
+    ks = np.array([k for k in LADDER if k <= min(LARGEST_K, max(1, 0.6 * (len(data.rows) - 1)))])
     sizes = np.bincount(data.answers[data.rows]) if fitting.balance else None
 
     def importance(rows: Array) -> Array:
         return np.ones(len(rows)) if sizes is None else 1 / sizes[data.answers[rows]]
 
     def losses(rows: Array, poll: Poll) -> Array:
-        return np.stack([_losses(poll, ks, weighting, data.answers[rows]) @ importance(rows) for weighting in weightings])
+        return np.stack(
+            [_losses(poll, ks, weighting, data.answers[rows]) @ importance(rows) for weighting in weightings]
+        )
 
     totals = np.sum(list(fitting.validate(int(ks[-1]) + 1, losses, len(ks))), axis=0)
     loss, error = totals.transpose(1, 2, 0) / importance(fitting.checked).sum()
     at, weighting = np.unravel_index(leading(-loss.ravel()).argmax(), loss.shape)
-    setting = Setting(int(ks[at]), fitting.metric, weightings[weighting], fitting.scale)
+    setting = Setting(int(ks[at]), fitting.metric, weightings[int(weighting)], fitting.scale)
     best = float(loss[at, weighting])
     return Choice(setting, best, float(error[at, weighting]), best**0.5, len(fitting.checked))
 
@@ -88,6 +92,6 @@ def _losses(poll: Poll, ks: Array, weighting: str, truth: Array) -> Array:
         misses = np.abs(verdicts.prediction - truth)
         return np.stack([misses**2, misses])
     wrong = verdicts.prediction != truth
-    # Counting mistakes alone is too noisy to choose by; the Brier score also sees how sure each vote was.
+    # Counting mistakes is too noisy to choose by; the Brier score also sees how sure each vote was.
     brier = np.einsum("kqs,kqs->kq", verdicts.shares, verdicts.shares) - 2 * verdicts.share_of(truth) + 1
-    return np.stack([brier + 0.5 * wrong, wrong])
+    return np.stack([np.maximum(brier, 0), wrong])

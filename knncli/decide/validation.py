@@ -82,11 +82,13 @@ class Fitting:
         return [Round(Voters.fit(self.data, space, self.balance), fold) for space, fold in fits]
 
     def on_first(self, count: int) -> "Fitting":
-        """The same space and checked rows, with fewer rows to vote."""
-        part = Fitting(
-            self.ordered.with_rows(self.ordered.rows[:count]), self.scale, self.metric, self.balance, 0
-        )
-        part.space, part.checked = self.space, self.checked
+        """A quicker trial on a table that is checked in one round: fewer rows vote, on fewer rows."""
+        data = self.ordered.with_rows(self.ordered.rows[:count])
+        part = Fitting(data, self.scale, self.metric, self.balance, self._seed)
+        part.checked = self.checked[: len(self.checked) // 5]
+        if self.scale == "learned":
+            space = self.rounds[0].voters.space
+            part.rounds = [Round(Voters.fit(data, space, self.balance), part.checked)]
         return part
 
     def validate(self, reach: int, use: Callable[[Array, Poll], Result], ks: int = 1) -> Iterator[Result]:

@@ -12,6 +12,9 @@ FEWEST_STEPS, MOST_STEPS = 40, 200
 WORK = 2e10  # multiplications for a large table: about half a second. A clock would not repeat.
 RATE = 0.12
 RATES = {"size": 0.5, "trend": 0.3, "map": 0.3, "hinges": 0.5, "out": 0.5}
+PRUNED_AT = 0.6  # of the steps
+TOLERANCE = 0.001
+FLATTERY = 0.5  # even a useless feature lowers the total loss of the rows it was fitted on by about this
 MOMENTUM, MEMORY = 0.85, 0.99
 
 
@@ -22,9 +25,11 @@ def descend(network: Network, loss: Loss, total: int, random: np.random.Generato
     means = {name: np.zeros_like(value) for name, value in network.parameters.items()}
     squares = {name: np.zeros_like(value) for name, value in network.parameters.items()}
     for step in range(1, steps + 1):
+        if step == int(PRUNED_AT * steps):
+            _prune(network, loss, total, random)
         rows, queries = _batch(total, step % FOLDS, random)
         points, trend, backward = network.forward(rows, step % FOLDS)
-        gradients = backward(*loss.gradients(points, trend, rows, queries))
+        gradients = backward(*loss(points, trend, rows, queries)[1:])
         rate = RATE * min(1, 2 * (1 - step / (steps + 1))) * (1 - MEMORY**step) ** 0.5 / (1 - MOMENTUM**step)
         for name, gradient in network.prior_gradients().items():
             gradient += gradients[name]
@@ -33,6 +38,29 @@ def descend(network: Network, loss: Loss, total: int, random: np.random.Generato
             network.parameters[name] -= (
                 rate * RATES.get(name, 1) * means[name] / (np.sqrt(squares[name]) + 1e-8)
             )
+
+
+def _prune(network: Network, loss: Loss, total: int, random: np.random.Generator) -> None:
+    """Switch off the weaker half of the features for as long as that costs nothing.
+
+    Descent makes a useless column faint but never 0, and many faint columns blur and slow the search.
+    """
+    batches = [_batch(total, fold, random) for fold in range(FOLDS)]
+
+    def measured() -> float:
+        losses = (
+            loss(*network.forward(rows, at)[:2], rows, count)[0] for at, (rows, count) in enumerate(batches)
+        )
+        return sum(losses) / FOLDS
+
+    ranks = np.argsort(np.argsort(-network.gates(), kind="stable"))
+    least, kept = measured(), len(ranks)
+    while kept > 2:
+        network.active = ranks < (kept + 1) // 2
+        if (found := measured()) > least + TOLERANCE + FLATTERY * (~network.active).sum() / total:
+            break
+        least, kept = min(least, found), (kept + 1) // 2
+    network.active = ranks < kept
 
 
 def _batch(total: int, fold: int, random: np.random.Generator) -> tuple[Array, int]:

@@ -125,9 +125,13 @@ def _most_telling(data: Dataset, places: list[int], rows: Array) -> list[int]:
 
     def explained(at: int) -> float:
         values = take(data.values[at], rows)
-        if (part := fit_inputs(data.features[at], values, 1, 8)) is None:
+        if isinstance(values, np.ndarray) and data.features[at].is_numeric:
+            above = np.nan_to_num(values - np.fmin.reduce(values))[:, None]
+            matrix = above / (above.max() or 1)
+        elif (part := TermInputs.fit(data.features[at], values, 8)) is None:
             return 0
-        matrix = input_matrix(part, values)
+        else:
+            matrix = input_matrix(part, values)
         matrix -= matrix.mean(axis=0)
         return float(np.sum((member @ matrix) ** 2) / (np.sum(matrix**2) + 1e-9))
 

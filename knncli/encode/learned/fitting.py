@@ -54,7 +54,8 @@ def _assembled(
         # A rare value may matter though the spread is small, so a curve is judged by its extremes.
         if np.abs(table).max(initial=0) < 2 * least:
             table = table[:, :0]
-        parts.append(Part(at, inputs, table, inputs.table(signals[span]).astype(np.float32)))
+        sent = signals[span] if gate else signals[span, : mixer.axes + 1]
+        parts.append(Part(at, inputs, table, inputs.table(sent).astype(np.float32)))
         if isinstance(inputs, TermInputs) and gate >= least:
             (bagged if inputs.level_map is None else coded)[at] = inputs
     gate_of = dict(zip(design.inputs, gates, strict=True))

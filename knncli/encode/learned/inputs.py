@@ -60,13 +60,14 @@ class NumberInputs:
         return self._on_curve(_z_scores(self.scale, cast(Array, values)))
 
     def _on_curve(self, scores: Array) -> OnCurve:
-        low, high = self.knots[0], self.knots[-1]
-        place = np.interp(scores, self.knots, np.arange(len(self.knots)))
-        place[np.isnan(scores)] = len(self.knots)
-        knot = place.astype(np.intp)
-        return OnCurve(
-            knot, place - knot, (np.fmax(scores - high, 0) + np.fmin(scores - low, 0)) / (high - low)
-        )
+        knots, gaps = self.knots, np.isnan(scores)
+        scores[gaps] = knots[0]
+        inside = np.clip(scores, knots[0], knots[-1])
+        # With so few knots, comparing with each is several times quicker than a binary search.
+        knot = (inside >= knots[1:-1, None]).view(np.uint8).sum(axis=0, dtype=np.uint8).astype(np.intp)
+        past = (inside - knots.take(knot)) / (knots[1:] - knots[:-1]).take(knot)
+        knot[gaps] = len(knots)
+        return OnCurve(knot, past, (scores - inside) / (knots[-1] - knots[0]))
 
 
 def _z_scores(scale: Scale, values: Array) -> Array:

@@ -11,7 +11,7 @@ from knncli.core.sparse import Sparse
 
 class Located(Protocol):
     def look_up(self, table: Array, onward: bool = False) -> Array:
-        """A line of outputs for each value. With `onward`, a curve goes on rising beyond the training range."""
+        """A line of outputs for each value. With `onward`, a curve rises on past the training range."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class OnCurve:
     beyond: Array  # how far outside the training range, as a part of that range
 
     def look_up(self, table: Array, onward: bool = False) -> Array:
-        outputs = np.diff(table, axis=0, append=table[-1:]).take(self.knot, axis=0)
+        outputs = (table[1:] - table[:-1]).take(self.knot, axis=0, mode="clip")
         outputs *= self.past.astype(table.dtype)[:, None]
         outputs += table.take(self.knot, axis=0)
         if onward:

@@ -1,5 +1,6 @@
 """The soft leave-one-out loss: how well each row is predicted by the others, weighted by nearness."""
 
+import math
 from typing import Protocol
 
 import numpy as np
@@ -13,8 +14,8 @@ WORST_MISS = 4.0  # nor an outlier: beyond this many typical misses, its pull st
 
 
 class Loss(Protocol):
-    def gradients(self, points: Array, trend: Array, rows: Array, queries: int) -> tuple[Array, Array]:
-        """By point and by trend, for a batch of `rows` whose first `queries` are predicted."""
+    def __call__(self, points: Array, trend: Array, rows: Array, queries: int) -> tuple[float, Array, Array]:
+        """The loss, and its gradients by point and by trend, when the first `queries` rows are predicted."""
 
 
 class ClassLoss:
@@ -23,12 +24,14 @@ class ClassLoss:
     def __init__(self, labels: Array) -> None:
         self._labels = labels.astype(np.int8)
 
-    def gradients(self, points: Array, trend: Array, rows: Array, queries: int) -> tuple[Array, Array]:
+    def __call__(self, points: Array, trend: Array, rows: Array, queries: int) -> tuple[float, Array, Array]:
         vote, labels = _SoftVote(points, queries), self._labels[rows]
         right = (labels[:queries, None] == labels).astype(np.float32)
         share = np.einsum("ij,ij->i", right, vote.weights) / vote.totals
         right -= share[:, None]
-        return vote.by_point(right, -1 / (share + LEAST_CHANCE) / queries), np.zeros_like(trend)
+        chance = (share + LEAST_CHANCE) / (1 + LEAST_CHANCE)
+        by_point = vote.by_point(right, -1 / (share + LEAST_CHANCE) / queries)
+        return -float(np.log(chance).mean()), by_point, np.zeros_like(trend)
 
 
 class NumberLoss:
@@ -39,21 +42,22 @@ class NumberLoss:
         self._answers = (answers / spread if additive.proportional else scores).astype(np.float32)
         self._additive, self._square = additive, 0.0
 
-    def gradients(self, points: Array, trend: Array, rows: Array, queries: int) -> tuple[Array, Array]:
+    def __call__(self, points: Array, trend: Array, rows: Array, queries: int) -> tuple[float, Array, Array]:
         proportional, unit = self._additive.proportional, self._additive.unit
         vote, answers = _SoftVote(points, queries), self._answers[rows]
         growth = np.exp(np.clip(trend * unit, -20, 20)) if proportional else np.ones_like(trend)
         levels = answers / growth if proportional else answers - trend
         means = vote.weights @ levels / vote.totals
         guesses = means * growth[:queries] if proportional else means + trend[:queries]
-        by_guess = self._slopes(guesses - answers[:queries])
+        misses = guesses - answers[:queries]
+        square = float(np.mean(np.square(misses, dtype=float))) + 1e-6
+        by_guess = self._slopes(misses, square)
         by_mean = by_guess * growth[:queries]
         by_trend = -(by_mean / vote.totals) @ vote.weights * (levels * unit if proportional else 1)
         by_trend[:queries] += by_guess * (guesses * unit if proportional else 1)
-        return vote.by_point(levels - means[:, None], by_mean), by_trend
+        return math.log(square) / 2, vote.by_point(levels - means[:, None], by_mean), by_trend
 
-    def _slopes(self, misses: Array) -> Array:
-        square = float(np.mean(np.square(misses, dtype=float))) + 1e-6
+    def _slopes(self, misses: Array, square: float) -> Array:
         self._square = 0.8 * self._square + 0.2 * square if self._square else square
         typical = self._square**0.5
         return np.clip(misses / typical, -WORST_MISS, WORST_MISS) / typical / len(misses)

@@ -22,6 +22,7 @@ GUIDE = 0.5  # how far the additive model's opinion of a column sets its first w
 # Each prior pulls a parameter to 0 with the force of this many rows.
 PRIORS = {"gates": 1.0, "shapes": 2.0, "scores": 0.5, "map": 1.0, "hinges": 0.5, "out": 1.0}
 SPARSITY = 0.5
+TIE = 0.7  # how closely a feature's part in the mixed axes follows its gate
 TREND_PRIOR = 15.0  # times as strong on what adds to the trend, which overfits soonest
 
 
@@ -39,8 +40,9 @@ class Network:
             :numbers
         ]
         favour = np.sqrt((1 - GUIDE) / features + GUIDE * _shares(design, additive))
+        self.active = np.ones(features, bool)  # the others count only through the additive scores
         self._first_gates = OWN_START * favour
-        self._reach = (np.where(roles == RAMP, 1.5 / np.sqrt(ramps), 1) * favour[owners])[:, None]
+        self._first_reach = (np.where(roles == RAMP, 1.5 / np.sqrt(ramps), 1) * favour[owners])[:, None]
         mixed = min(MOST_MIXED, features)
         hinges = min(MOST_HINGES, len(design.matrix) // ROWS_PER_HINGE, 8 * (features - 1)) * bent
         # The last output adds to the trend, in steps that suit what the additive model left unexplained.
@@ -61,7 +63,7 @@ class Network:
 
     def gates(self) -> Array:
         """How much each feature counts by itself."""
-        return self._first_gates * np.exp(self.parameters["size"] + self.parameters["gates"])
+        return self.active * self._first_gates * np.exp(self.parameters["size"] + self.parameters["gates"])
 
     def curves(self) -> Array:
         """By number input and axis. No weight is negative, so each curve is monotone."""
@@ -69,6 +71,13 @@ class Network:
         rises = self.gates()[self._design.owners[: self._numbers]] * self._shape
         weights[np.arange(self._numbers), self._curve_of] = rises * np.exp(self.parameters["shapes"])
         return weights
+
+    @property
+    def _reach(self) -> Array:
+        return (
+            self._first_reach
+            * (self.active * np.exp(TIE * self.parameters["gates"]))[self._design.owners, None]
+        )
 
     def _stretch(self) -> Array:
         return SCORE_START * np.exp(self.parameters["scores"])
@@ -78,7 +87,7 @@ class Network:
         return linear * self._reach * self._output_reach, hinges * self._reach, out * self._out_reach
 
     def shared(self) -> tuple[Array, Array, Array]:
-        """Weights from inputs to outputs, inputs to hinges and hinges to outputs. The last output is the trend."""
+        """Weights from inputs to outputs, inputs to hinges and hinges to outputs; the trend comes last."""
         linear, hinges, out = self._layers()
         scores = self._additive.weights
         linear[:, -1] += self.parameters["trend"] * scores[:, 0]
@@ -93,7 +102,9 @@ class Network:
         outputs, hinges = len(self._output_reach), len(self.parameters["bias"])
         width = self._curves + len(self._design.sketch_owners) + outputs
         layers = (
-            len(self._reach) * (outputs + hinges + 30) + self._numbers * self._curves + 2 * hinges * outputs
+            len(self._first_reach) * (outputs + hinges + 30)
+            + self._numbers * self._curves
+            + 2 * hinges * outputs
         )
         return 2 * layers + queries * (3 * width + 100)
 
@@ -116,14 +127,16 @@ class Network:
             by_shape = np.einsum("ij,ij->i", numbers.T @ by_curve, curves)
             owners = np.concatenate([design.owners[: self._numbers], design.sketch_owners])
             by_gate = np.bincount(owners, np.append(by_shape, np.einsum("ij,ij->j", by_sketch, sketches)))
+            by_linear, by_hinge = inputs.T @ by_output, inputs.T @ by_bend
+            by_reach = np.einsum("ij,ij->i", by_linear, linear) + np.einsum("ij,ij->i", by_hinge, hinges)
             return {
                 "size": by_gate.sum(keepdims=True),
-                "gates": by_gate,
+                "gates": by_gate + TIE * np.bincount(design.owners, by_reach),
                 "shapes": by_shape,
                 "scores": np.einsum("ij,ij->j", by_score, parts[-1]),
                 "trend": by_trend @ scores[:, :1],
-                "map": inputs.T @ by_output * self._reach * self._output_reach,
-                "hinges": inputs.T @ by_bend * self._reach,
+                "map": by_linear * self._reach * self._output_reach,
+                "hinges": by_hinge * self._reach,
                 "bias": by_bend.sum(axis=0),
                 "out": bends.T @ by_output * self._out_reach,
             }

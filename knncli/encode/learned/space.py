@@ -13,7 +13,7 @@ from knncli.encode.features import Values, take
 from knncli.encode.learned.inputs import Inputs, TermInputs
 from knncli.encode.space import Adjustment, powered
 
-BLOCK_ROWS = 2048
+BLOCK_ROWS = 4096
 LARGEST_LOG = 30.0  # of a proportional adjustment
 
 
@@ -24,7 +24,7 @@ class Part:
     at: int  # its place in the dataset
     inputs: Inputs
     curves: Array  # its own axes: for a number, a monotone curve and perhaps a mark for gaps
-    signals: Array  # what it sends to the mixer
+    signals: Array  # what it sends to the mixer, without the hinges if it has no part in them
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Mixer:
         return direct + np.einsum("ih,oh->io", np.maximum(hinges, 0), np.ascontiguousarray(self.out.T))
 
     def leverage(self, left: Array, right: Array) -> Array:
-        """Factors on the differences in two rows' signals, whose sum is their squared distance on the axes."""
+        """Times the differences in two rows' signals, these sum to their squared distance on the axes."""
         gap = self.outputs(left) - self.outputs(right)
         gap[:, -1] = 0
         first, second = ((signals + self.offset)[:, self.axes + 1 :] for signals in (left, right))
@@ -71,7 +71,7 @@ class LearnedSpace:
             signals = np.zeros((block.stop - block.start, len(self.mixer.offset)), np.float32)
             for part, start, end in zip(self.parts, starts, starts[1:], strict=False):
                 found = part.inputs.locate(take(values[part.at], block if rows is None else rows[block]))
-                signals += found.look_up(part.signals)
+                signals[:, : part.signals.shape[1]] += found.look_up(part.signals)
                 if start < end:
                     numbers[block, start:end] = found.look_up(part.curves, onward=True)
             outputs = self.mixer.outputs(signals)
@@ -95,7 +95,8 @@ class LearnedSpace:
         found[:, [*self.coded, *self.bagged]] = sizes[:, shared.stop :]
 
         def signals(part: Part, values: Sequence[Values]) -> Array:
-            return part.inputs.locate(values[part.at]).look_up(part.signals)
+            table = np.pad(part.signals, ((0, 0), (0, len(self.mixer.offset) - part.signals.shape[1])))
+            return part.inputs.locate(values[part.at]).look_up(table)
 
         totals = (np.asarray(sum(signals(part, side) for part in self.parts)) for side in (left, right))
         leverage = self.mixer.leverage(*totals)
