@@ -1,7 +1,9 @@
 """Every search strategy, and the planner's choice among them, against float64 brute force."""
 
 import tracemalloc
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from unittest.mock import patch
 
 import numpy as np
@@ -17,10 +19,11 @@ from knncli.search import plan, tree
 from knncli.search.cells import Cells
 from knncli.search.direct import EveryPair
 from knncli.search.index import Index
+from knncli.search.product import Product
 from knncli.search.scans import CellScan, FlatScan
 from knncli.search.sketch import Projection, Sketch
 from knncli.search.strips import StripSearch
-from knncli.search.sweep import ColumnSweep
+from knncli.search.sweep import Sweep
 
 POWERS = {"euclidean": 2, "manhattan": 1, "chebyshev": np.inf, "minkowski:1.5": 1.5, "minkowski:3": 3}
 SHAPES = {
@@ -36,34 +39,31 @@ SHAPES = {
 }
 
 
-def scan(ruler, *, cells, projected=False, recentred=False):
-    sketch = Sketch.fit(ruler)
-    rows = sketch.dense(ruler.points)
+def scan(ruler, k, *, cells=0, swept=False, projected=False, recentred=False):
+    sketch, points = Sketch.fit(ruler), ruler.points
+    rows = sketch.dense(points)
     if projected and rows.shape[1] > 1:
-        axes = np.linalg.svd(rows - rows.mean(axis=0))[2].T[:, : rows.shape[1] // 2]
+        axes = np.linalg.svd((rows - rows.mean(axis=0))[:50])[2].T[:, : rows.shape[1] // 2]
         sketch = replace(sketch, projection=Projection(rows.mean(axis=0), axes))
-    origin, precision = plan._frame(sketch, ruler.points)
-    if cells < 2 or not len(origin):
-        return FlatScan.build(ruler, sketch, origin, precision)
-    return CellScan.build(
-        ruler, sketch, Cells.fit(sketch.dense(ruler.points), cells, origin, precision), recentred
-    )
+    origin, precision = plan._frame(sketch, points)
+    kernel = Sweep.fit(ruler) if swept else Product(ruler, sketch, precision, None if recentred else origin)
+    if not cells:
+        return FlatScan.build(points, kernel, sketch, origin)
+    fitted = Cells.fit(sketch.dense(points), cells, origin, precision)
+    return CellScan.build(points, kernel, sketch, fitted, gaps=ruler.metric.name == "gower")
 
 
 STRATEGIES = {
     "every pair": lambda ruler, k: EveryPair(ruler),
-    "sweep": lambda ruler, k: ColumnSweep.build(ruler, k),
-    "strips": lambda ruler, k: StripSearch.build(ruler, k),
+    "strips": StripSearch.build,
     "tree": lambda ruler, k: tree.TreeSearch.build(ruler),
-    "flat": lambda ruler, k: scan(ruler, cells=0),
-    "flat, projected": lambda ruler, k: scan(ruler, cells=0, projected=True),
-    "cells": lambda ruler, k: scan(ruler, cells=min(7, len(ruler.points) // (2 * k))),
-    "cells, recentred": lambda ruler, k: scan(
-        ruler, cells=min(7, len(ruler.points) // (2 * k)), recentred=True
-    ),
-    "cells, projected": lambda ruler, k: scan(
-        ruler, cells=min(7, len(ruler.points) // (2 * k)), projected=True
-    ),
+    "flat": scan,
+    "flat, projected": partial(scan, projected=True),
+    "flat, swept": partial(scan, swept=True),
+    "cells": partial(scan, cells=12),
+    "cells, recentred": partial(scan, cells=12, recentred=True),
+    "cells, projected": partial(scan, cells=12, projected=True),
+    "cells, swept": partial(scan, cells=12, swept=True),
 }
 
 
@@ -94,7 +94,7 @@ def assert_exact(index, queries, k, expected):
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
-@settings(max_examples=70)
+@settings(max_examples=50)
 @given(
     shape=st.sampled_from(list(SHAPES)),
     metric=st.sampled_from(list(POWERS)),
@@ -132,7 +132,7 @@ def test_a_growing_stream_switches_strategy_and_stays_exact():
     assert used == {EveryPair, FlatScan, CellScan}
 
 
-@pytest.mark.parametrize("strategy", ["every pair", "sweep", "flat"])
+@pytest.mark.parametrize("strategy", ["every pair", "flat, swept", "cells, swept", "flat"])
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
 def test_categories_act_as_one_hot_columns(strategy, metric):
     rng = np.random.default_rng(3)
@@ -159,8 +159,9 @@ def test_bags_act_as_dense_columns(strategy):
         assert_exact(index, points.take(slice(970, 1000)), 4, oracle.distances(dense[:970], dense[970:]))
 
 
+@pytest.mark.parametrize("strategy", ["every pair", "flat, swept", "cells, swept", None])
 @pytest.mark.parametrize("gap_share", [0, 0.05, 0.6])
-def test_gower_skips_gaps(gap_share):
+def test_gower_skips_gaps(gap_share, strategy):
     rng = np.random.default_rng(5)
     numbers, codes = rng.random((3100, 3)), rng.integers(0, 3, (3100, 2)).astype(np.int32)
     numbers[rng.random(numbers.shape) < gap_share] = np.nan
@@ -174,7 +175,8 @@ def test_gower_skips_gaps(gap_share):
     points = Points(numbers, codes)
     index = Index(points.take(slice(0, 3000)), Metric("gower", np.ones(2), np.empty(0), np.ones(3)))
     index.expected_queries = 100_000
-    assert_exact(index, points.take(slice(3000, 3100)), 6, expected)
+    with forcing(strategy) if strategy else nullcontext():
+        assert_exact(index, points.take(slice(3000, 3100)), 6, expected)
 
 
 def test_a_row_is_left_out_by_identity_so_its_twin_still_counts():

@@ -5,7 +5,7 @@ from itertools import pairwise
 from json.encoder import encode_basestring
 
 from knncli.core.ragged import starts_of
-from knncli.render.sheet import Field, Nest, Sheet, expanded
+from knncli.render.sheet import Echo, Field, Nest, Sheet, expanded
 
 
 def json_lines(sheets: Iterable[Sheet]) -> Iterator[str]:
@@ -22,10 +22,29 @@ def json_array(sheets: Iterable[Sheet]) -> Iterator[str]:
 
 
 def _objects(sheet: Sheet) -> list[str]:
-    columns = sheet.columns()
-    keys = (encode_basestring(column.name).replace("%", "%%") for column in columns)
-    template = "{" + ", ".join(f"{key}: %s" for key in keys) + "}"
-    return list(map(template.__mod__, zip(*map(_values, columns), strict=True)))
+    names, pieces = iter(sheet.names), []
+    for part in sheet.parts:
+        keys = [f"{encode_basestring(next(names))}: " for _ in part.names]
+        if isinstance(part, Echo):
+            pieces += [("", _echoed(part, keys))] if keys else []
+        else:
+            pieces.append((keys[0], _values(part)))
+    return _framed(pieces, "{", "}")
+
+
+def _framed(pieces: list[tuple[str, list[str]]], opening: str, closing: str) -> list[str]:
+    """Each record's keys and values joined. Joining all at once and cutting at line breaks is quickest."""
+    template = [text for at, (key, _) in enumerate(pieces) for text in ((", " if at else opening) + key, "")]
+    flat = [*template, closing + "\n"] * len(pieces[0][1])
+    for at, (_, values) in enumerate(pieces):
+        flat[2 * at + 1 :: len(template) + 1] = values
+    return "".join(flat).split("\n")[:-1]
+
+
+def _echoed(echo: Echo, keys: list[str]) -> list[str]:
+    cells, codes = echo.distinct_rows()
+    columns = [list(map(encode_basestring, column)) for column in cells.T.tolist()]
+    return expanded(codes, _framed(list(zip(keys, columns, strict=True)), "", ""))
 
 
 def _values(column: Field | Nest) -> list[str]:
@@ -36,8 +55,8 @@ def _values(column: Field | Nest) -> list[str]:
     if column.counts is None:
         return _objects(column.sheet)
     # A list of a single unnamed column is a list of bare values.
-    bare = column.sheet.parts[0].names == [""]
-    items = _values(column.sheet.columns()[0]) if bare else _objects(column.sheet)
+    first = column.sheet.parts[0]
+    items = _values(first) if isinstance(first, Field) and not first.name else _objects(column.sheet)
     return [
         f"[{', '.join(items[start:stop])}]" for start, stop in pairwise(starts_of(column.counts).tolist())
     ]

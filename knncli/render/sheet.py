@@ -123,19 +123,6 @@ class Sheet:
         """Where two columns share a name, the later is numbered, so neither is lost."""
         return distinct_names([name for part in self.parts for name in part.names])
 
-    def columns(self) -> list[Field | Nest]:
-        """One part per column, under its final name."""
-        columns: list[Field | Nest] = []
-        names = iter(self.names)
-        for part in self.parts:
-            if isinstance(part, Echo):
-                columns += [Field(next(names), texts) for texts in (part.columns() if part.positions else [])]
-            elif isinstance(part, Field):
-                columns.append(Field(next(names), part.values, part.digits, part.composed))
-            else:
-                columns.append(Nest(next(names), part.sheet, part.counts))
-        return columns
-
 
 def expanded(codes: Array, levels: Sequence[str] | Array, empty: str = "") -> list[str]:
     """Each code's level, and `empty` for -1."""

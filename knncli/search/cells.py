@@ -7,7 +7,7 @@ import numpy as np
 
 from knncli.core.ragged import Array, spread_sample
 from knncli.core.threads import slices
-from knncli.search.tiles import Precision
+from knncli.search.precision import LARGEST, Precision
 
 
 @dataclass(frozen=True)
@@ -42,20 +42,32 @@ class Cells:
             np.maximum(floors, 0) + 3 * self.precision.error * (norms + norms[:, None])
         ) + np.float32(1e-15)
 
-    def nearest(self, coordinates: Array, among: Array | None = None) -> Array:
+    @cached_property
+    def by_nearness(self) -> Array:
+        """For each cell, all the cells, nearest first."""
+        return np.argsort(self._between - np.diag(np.full(len(self.centres), np.inf, np.float32))).astype(
+            np.int16
+        )
+
+    @cached_property
+    def ranks(self) -> Array:
+        """Each cell's place in an order that keeps nearby cells together."""
+        order = _halved(self.centres, np.arange(len(self.centres)))
+        return np.argsort(order)
+
+    def nearest(self, coordinates: Array) -> Array:
         """Each point's nearest centre, up to float32 rounding."""
         operand = self.precision.operand(coordinates, self.origin, None)
-        centres = self._operand if among is None else np.ascontiguousarray(self._operand[:, among])
-        parts = slices(len(operand), max(64, (1 << 17) // centres.shape[1]))
-        nearest = np.concatenate([(operand[part] @ centres).argmin(axis=1) for part in parts])
-        return nearest if among is None else among[nearest]
+        parts = slices(len(operand), max(64, (96 << 10) // len(self.centres)))
+        return np.concatenate([(operand[part] @ self._operand).argmin(axis=1) for part in parts])
 
-    def floors(self, operand: Array, radii: Array) -> tuple[Array, Array]:
+    def floors(self, coordinates: Array, radii: Array) -> tuple[Array, Array]:
         """By cell and query, a lower bound on the distance to any row of the cell; and each query's own cell.
 
         A row lies within its cell's radius of the centre, and on the cell's side of the plane
         halfway to the query's own centre. Bounds and radii are in the precision's scale.
         """
+        operand = self.precision.operand(coordinates, self.origin, None)
         floors, homes = np.empty((len(radii), len(operand)), np.float32), np.empty(len(operand), np.intp)
         error, norms = np.float32(self.precision.error), self._operand[-1]
         # The rounding that may have put a row in the wrong cell.
@@ -73,7 +85,20 @@ class Cells:
             floors[:, part] = np.fmax(past_plane, past_ball, out=past_ball).T
         return floors, homes
 
+    def radii(self, coordinates: Array, centres: Array, starts: Array) -> Array:
+        """For each run of rows, an upper bound on how far they lie from their centre, scaled."""
+        offsets = coordinates - centres
+        squares = np.maximum.reduceat(np.einsum("ij,ij->i", offsets, offsets), starts)
+        radii = np.sqrt(squares) * self.precision.scale * (1 + 1e-6) + 1e-15
+        # A cell that float32 had to clip has no known place, and is never skipped.
+        remoteness = np.abs(centres[starts] - self.origin).max(axis=1, initial=0) * self.precision.scale
+        return np.where(radii + remoteness < LARGEST / 2, radii, 1e17)
 
-def radius(largest_norms: Array, precision: Precision) -> Array:
-    """An upper bound on how far rows lie from their centre, from the norms in their operand."""
-    return np.sqrt(largest_norms.astype(float) * (1 + 4 * precision.error)) + 1e-15
+
+def _halved(centres: Array, cells: Array, depth: int = 4) -> Array:
+    """The cells sorted along their longest direction, and then each half likewise."""
+    if not depth or len(cells) < 3:
+        return cells
+    centred = centres[cells] - centres[cells].mean(axis=0)
+    cells = cells[np.argsort(centred @ centred[np.einsum("ij,ij->i", centred, centred).argmax()])]
+    return np.concatenate([_halved(centres, half, depth - 1) for half in np.array_split(cells, 2)])

@@ -15,7 +15,7 @@ from knncli.search.duplicates import merge_duplicates
 from knncli.search.neighbours import Listing, Neighbours, Pairs, ranked
 from knncli.search.ruler import Ruler, rounding_noise
 from knncli.search.shortlist import MOST_ENTRIES, Crowded
-from knncli.search.sweep import has_gaps
+from knncli.search.sweep import gapped_rows
 
 Result = TypeVar("Result")
 SAME_PLACE = 1e-15  # on a unit sphere, a shorter chord is rounding
@@ -33,7 +33,7 @@ class Index:
         self.ruler = Ruler(
             placed, Metric(bag_weights=np.ones(len(placed.bags))) if self._on_sphere else metric
         )
-        self._gaps = metric.name == "gower" and has_gaps(placed)
+        self._gaps = metric.name == "gower" and bool(gapped_rows(placed).any())
         self.expected_queries = 0  # set this when more queries will follow the first call
         self._asked = 0
         self._plans: dict[bool, tuple[int, int, plan.Strategy]] = {}
@@ -120,7 +120,7 @@ class Index:
 
     def _strategy(self, queries: Points, k: int) -> plan.Strategy:
         """A stream's length is unknown, so the plan is made again whenever the stream outgrows it."""
-        gaps = self._gaps or (self.metric.name == "gower" and has_gaps(queries))
+        gaps = self._gaps or (self.metric.name == "gower" and bool(gapped_rows(queries).any()))
         with self._planning, single_blas_thread():
             self._asked += len(queries)
             expected = max(self._asked, self.expected_queries)

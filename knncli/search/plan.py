@@ -13,19 +13,21 @@ from knncli.core.ragged import Array, spread_sample
 from knncli.search.cells import Cells
 from knncli.search.direct import EveryPair
 from knncli.search.neighbours import Pairs
+from knncli.search.precision import Precision
+from knncli.search.product import Product
 from knncli.search.ruler import Ruler
 from knncli.search.scans import CellScan, FlatScan
 from knncli.search.shortlist import Crowded
 from knncli.search.sketch import Projection, Sketch
 from knncli.search.strips import StripSearch
-from knncli.search.sweep import ColumnSweep
-from knncli.search.tiles import Precision
+from knncli.search.sweep import Sweep
 from knncli.search.tree import TreeSearch
 
 TRIAL_QUERIES = 48
 STRIP_COLUMNS = 4
+MOST_CELLS = 2000
 WORTH_A_TRIAL = 1e7
-WORTH_A_TREE = 4e8  # SciPy takes as long to import as a flat scan of this cost takes to run
+TREE_IMPORT = 4e8  # what loading SciPy costs
 HIGHEST_SKETCHED_POWER = 4
 
 
@@ -49,34 +51,36 @@ def _measure_cost(points: Points) -> float:
     return 60 + 2 * points.values_per_row
 
 
+def _tree_query_cost(width: int, power: float, k: int) -> float:
+    growth = 2.6 if power < 2 else 2.1 if power < np.inf else 1.85
+    return 300 * (k + 2) * growth ** min(width - 3, 30)
+
+
 def choose(ruler: Ruler, queries: Points, expected: int, k: int, gaps: bool) -> Strategy:
     """The strategy for `expected` queries like `queries`."""
     points, power = ruler.points, ruler.metric.power
     if expected <= 3 or 8 * k > len(points) or expected * len(points) * points.values_per_row < 2e5:
         return EveryPair(ruler)
-    only_numbers = points.width == points.numbers.shape[1] > 0 and not gaps
-    swept = gaps or power > HIGHEST_SKETCHED_POWER
-    tree_columns = 3 if power == 2 else 10 if swept else 5
-    scan_cost = (
-        expected
-        * len(points)
-        * (0.3 * points.width if swept else _pair_cost(points.width * (1 if power >= 2 else 8)))
+    plain_columns = points.width - len(points.bags)
+    swept = plain_columns > 0 and (
+        gaps or (not 1.6 < power <= HIGHEST_SKETCHED_POWER and plain_columns > 2 * len(points.bags))
     )
-    tree_fits = only_numbers and points.width <= tree_columns and (power <= 20 or power == np.inf)
-    if (
-        only_numbers
-        and points.width <= STRIP_COLUMNS
-        and power in (1, 2, np.inf)
-        and scan_cost > 80 * len(points)
-    ):
-        strips = StripSearch.build(ruler, k)
-        tree_cost = WORTH_A_TREE + 300 * len(points) + expected * 300 * (k + 2)
-        if expected * _strip_cost(strips, queries, k) < min(scan_cost, tree_cost):
-            return strips
-        del strips
-    if tree_fits and scan_cost > WORTH_A_TREE + 300 * len(points):
-        return TreeSearch.build(ruler)
-    return ColumnSweep.build(ruler, k) if swept else _choose_scan(ruler, queries, expected, k)
+    scan_cost = expected * len(points) * (0.2 * points.width if swept else _pair_cost(points.width))
+    if points.width == points.numbers.shape[1] > 0 and not gaps:
+        tree_cost = TREE_IMPORT + 300 * len(points) + expected * _tree_query_cost(points.width, power, k)
+        if points.width <= STRIP_COLUMNS and power in (1, 2, np.inf) and scan_cost > 80 * len(points):
+            strips = StripSearch.build(ruler, k)
+            if expected * _strip_cost(strips, queries, k) < min(scan_cost, tree_cost):
+                return strips
+            del strips
+        # Past a power of 20, the tree's sums overflow. With few columns, cells skip most of a product.
+        if (
+            (swept or points.width <= 3)
+            and not 20 < power < np.inf
+            and tree_cost < scan_cost / (1 if swept else 4)
+        ):
+            return TreeSearch.build(ruler)
+    return _choose_scan(ruler, queries, expected, k, Sweep.fit(ruler) if swept else None, gaps, scan_cost)
 
 
 def _strip_cost(strips: StripSearch, queries: Points, k: int) -> float:
@@ -96,36 +100,35 @@ def _frame(sketch: Sketch, points: Points) -> tuple[Array, Precision]:
     return origin, Precision.fit(sample - origin, sketch.sparse(points) if sketch.has_sparse_part else None)
 
 
-def _choose_scan(ruler: Ruler, queries: Points, expected: int, k: int) -> Strategy:
+def _choose_scan(
+    ruler: Ruler, queries: Points, expected: int, k: int, sweep: Sweep | None, gaps: bool, cost: float
+) -> Strategy:
     points, sketch = ruler.points, Sketch.fit(ruler)
     origin, precision = _frame(sketch, points)
-    pairs = expected * len(points)
-    if (
-        sketch.has_sparse_part
-        or expected < 200
-        or pairs * _pair_cost(len(origin)) < WORTH_A_TRIAL
-        or not len(origin)
-    ):
-        return FlatScan.build(ruler, sketch, origin, precision)
-    sample = points.take(
-        spread_sample(len(points), min(6144, max(1024, min(len(points) // 8, (1 << 21) // len(origin)))))
+    sparse = sketch.has_sparse_part and sweep is None
+    if sparse or expected < 200 or cost < WORTH_A_TRIAL or not len(origin):
+        return FlatScan.build(points, sweep or Product(ruler, sketch, precision, origin), sketch, origin)
+    size = min(6144, max(1024, min(len(points) // 8, (1 << 21) // len(origin))))
+    sample, trial = (
+        points.take(spread_sample(len(points), size)),
+        queries.take(spread_sample(len(queries), TRIAL_QUERIES)),
     )
-    trial = queries.take(spread_sample(len(queries), TRIAL_QUERIES))
     rows, asked = sketch.dense(sample), sketch.dense(trial)
     ceilings = sketch.reach(_kth_estimates(replace(ruler, points=sample), trial, rows, asked, k, len(points)))
-    projection = _best_projection(rows, asked, ceilings, expected, points)
+    projection = None if sweep else _best_projection(rows, asked, ceilings, expected, points)
     if projection is not None:
         sketch = replace(sketch, projection=projection)
         rows, asked = projection(rows), projection(asked)
         origin, precision = _frame(sketch, points)
-    count = int(min(np.sqrt(12 * expected), len(points) / max(256, 2 * k), len(rows) / 8))
+    count = int(min(np.sqrt(12 * expected), len(points) / max(256, 2 * k), len(rows) / 8, MOST_CELLS))
     if count >= 2:
         cells = Cells.fit(rows, count, origin, precision)
-        blurred = precision.error * ((asked - origin) ** 2).sum(axis=1) > 0.2 * ceilings
-        loose = projection is not None or sketch.bins is not None
-        if _visited_share(cells, rows, asked, ceilings) < (1.01 if loose else 0.55) or blurred.mean() > 0.03:
-            return CellScan.build(ruler, sketch, cells, recentred=bool(blurred.mean() > 0.03))
-    return FlatScan.build(ruler, sketch, origin, precision)
+        blurred = np.mean(precision.error * ((asked - origin) ** 2).sum(axis=1) > 0.2 * ceilings) > 0.03
+        # A loose bound gains from the early, tight ceilings that nearby cells give, even if none is skipped.
+        if blurred or projection is not None or _visited_share(cells, rows, asked, ceilings) < 0.55:
+            kernel = sweep or Product(ruler, sketch, precision, None if blurred else origin)
+            return CellScan.build(points, kernel, sketch, cells, gaps)
+    return FlatScan.build(points, sweep or Product(ruler, sketch, precision, origin), sketch, origin)
 
 
 def _squared_distances(asked: Array, rows: Array) -> Array:
@@ -189,6 +192,5 @@ def _visited_share(cells: Cells, rows: Array, asked: Array, ceilings: Array) -> 
     home, scale = cells.nearest(rows), cells.precision.scale
     radii = np.zeros(len(cells.centres))
     np.maximum.at(radii, home, np.linalg.norm(rows - cells.centres[home], axis=1) * scale * 1.15)
-    operand = cells.precision.operand(asked, cells.origin, None)
-    floors = cells.floors(operand, np.minimum(radii, 1e17).astype(np.float32))[0].T
+    floors = cells.floors(asked, np.minimum(radii, 1e17).astype(np.float32))[0].T
     return float(np.mean((floors <= np.sqrt(ceilings)[:, None] * scale)[:, home]))

@@ -26,11 +26,11 @@ class Shortlist:
     def __init__(self, ruler: Ruler, queries: Points, k: int, reach: Callable[[Array], Array]) -> None:
         self._ruler, self._queries, self._k, self._reach = ruler, queries, k, reach
         self._noise = rounding_noise(queries)
-        self._limit = np.full(len(queries), np.inf)
-        self.ceiling = self._limit.copy()
+        self.limit = np.full(len(queries), np.inf)
+        self.ceiling = self.limit.copy()
         self._best = np.full((len(queries), k), np.inf)
         self._offers: list[Pairs] = []
-        self._offered = 0
+        self._offered, self._fresh = 0, False
         self._measured: list[Pairs] = []
 
     def seed(self, rows: Array) -> None:
@@ -41,7 +41,7 @@ class Shortlist:
 
     def offer(self, query: Array, row: Array, floor: Array) -> None:
         self._offers.append(Pairs(query, row, floor))
-        self._offered += len(row)
+        self._offered, self._fresh = self._offered + len(row), True
         if self._offered > MOST_ENTRIES:
             self.tighten()
             if self._offered > MOST_ENTRIES // 2:
@@ -49,7 +49,7 @@ class Shortlist:
 
     def tighten(self) -> None:
         """Measure each query's k most promising offers, to lower its ceiling."""
-        if not self._offered:
+        if not self._fresh:
             return
         offers = Pairs.joined(self._offers)
         counts = np.bincount(offers.query, minlength=len(self._best))
@@ -63,7 +63,7 @@ class Shortlist:
         hopeful = offers.distance <= self.ceiling[offers.query]
         hopeful[leading] = False
         rest = offers.take(np.flatnonzero(hopeful))
-        self._offers, self._offered = [rest], len(rest.query)
+        self._offers, self._offered, self._fresh = [rest], len(rest.query), False
 
     def finish(self) -> Pairs:
         """Every offered row within a tie of the k-th, sorted by query and distance."""
@@ -91,9 +91,24 @@ class Shortlist:
         return self._measured[-1]
 
     def _within_limit(self, pairs: Pairs) -> Pairs:
-        inside = pairs.distance <= self._limit[pairs.query]
+        inside = pairs.distance <= self.limit[pairs.query]
         return pairs if inside.all() else pairs.take(np.flatnonzero(inside))
 
     def _lower_limit(self, kth: Array) -> None:
-        np.minimum(self._limit, tie_limit(kth, self._noise), out=self._limit)
-        self.ceiling = self._reach(self._limit)
+        np.minimum(self.limit, tie_limit(kth, self._noise), out=self.limit)
+        self.ceiling = self._reach(self.limit)
+
+
+def lowest_rows(scores: Array, k: int) -> Array:
+    """For each column of float32 `scores`, which are overwritten, k distinct rows that are about its lowest.
+
+    Each row's number is written into the last bits of its score. Minima over groups of rows then
+    carry their numbers with them, and only those minima need sorting.
+    """
+    keys, (rows, columns) = scores.view(np.int32), scores.shape
+    last_bits, depth = np.int32((1 << rows.bit_length()) - 1), max(1, rows // (4 * k + 8))
+    keys &= ~last_bits
+    keys |= np.arange(rows, dtype=np.int32)[:, None]
+    whole = rows // depth * depth
+    minima = np.vstack([keys[:whole].reshape(depth, -1, columns).min(axis=0), keys[whole:]])
+    return np.sort(np.ascontiguousarray(minima.T))[:, :k] & last_bits

@@ -1,111 +1,159 @@
-"""For what no matrix product bounds well: Chebyshev distance, high powers, and Gower with gaps.
+"""The kernel for what no matrix product bounds well: Manhattan, Gower, Chebyshev and high powers.
 
-Columns are swept one by one as 16-bit integers. Rounding moves each difference by at most a step.
+Differences are taken between 16-bit integers, of which a vector holds four times as many as floats.
+Rounding moves each by less than one step, and clipping only shortens it, so what is left once those
+steps are subtracted is a lower bound.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from knncli.core.points import GAP, UNSEEN, Points
 from knncli.core.ragged import Array, spread_sample
-from knncli.core.threads import in_parallel, slices
-from knncli.search.neighbours import Pairs
+from knncli.core.threads import slices
 from knncli.search.ruler import Ruler
-from knncli.search.shortlist import Shortlist
+from knncli.search.shortlist import Shortlist, lowest_rows
 
-SWEEP_ROWS = 4096
-STEPS = 30_000  # in the largest difference, or for Gower in the largest sum
+STEPS = 30_000  # in the largest difference, or the largest sum over one group of columns
+GROUP = 32
+CACHED_VALUES = 1 << 17
 
 
 @dataclass(frozen=True)
 class Coarse:
-    """Points by column. `present` has all bits set, or none at a gap."""
+    """Points by column, then row. `present` has all bits set, or none at a gap."""
 
+    rows: Array
     numbers: Array
     codes: Array
-    present: Array
-    gapped: Array
+    present: Array | None
+
+    def only(self, positions: Array | slice) -> "Coarse":
+        present = None if self.present is None else self.present[:, positions]
+        return Coarse(self.rows[positions], self.numbers[:, positions], self.codes[:, positions], present)
 
 
 @dataclass(frozen=True)
-class ColumnSweep:
+class Sweep:
     ruler: Ruler
     lows: Array
     spans: Array
     per_unit: float
-    parts: list[tuple[int, Coarse]]
-    block_size = 32
+    tile_rows = 4608  # NumPy copies a broadcast operand if its rows are under 4,096 long
 
     @staticmethod
-    def build(ruler: Ruler, k: int) -> "ColumnSweep":
-        points, gower = ruler.points, ruler.metric.name == "gower"
+    def fit(ruler: Ruler) -> "Sweep":
+        points = ruler.points
         ordered = np.sort(np.nan_to_num(points.numbers[spread_sample(len(points), 1024)]), axis=0)
-        lows, highs = ordered[[len(ordered) // 200, -1 - len(ordered) // 200]]
-        lows, spans = lows - (highs - lows) / 4, 1.5 * (highs - lows)
-        sizes = np.concatenate([spans, ruler.mismatches, [1e-200]])
-        sweep = ColumnSweep(ruler, lows, spans, STEPS / (sizes.sum() if gower else sizes.max()), [])
-        cuts = slices(len(points), max(SWEEP_ROWS, 4 * k))
-        sweep.parts.extend(in_parallel(lambda part: (part.start, sweep._coarse(points.take(part))), cuts))
-        return sweep
+        lows, highs = ordered[[len(ordered) // 500, -1 - len(ordered) // 500]]
+        lows, spans = lows - (highs - lows) / 10, 1.2 * (highs - lows)
+        gather = np.sum if ruler.metric.power < 2 else np.max
+        groups = [spans[part] for part in slices(len(spans), GROUP)] + [ruler.mismatches]
+        return Sweep(ruler, lows, spans, STEPS / max(gather(np.append(sizes, 1e-200)) for sizes in groups))
 
-    def _coarse(self, points: Points) -> Coarse:
-        gaps = _gaps(points).T
-        steps = np.clip(np.nan_to_num(points.numbers - self.lows), 0, self.spans) * self.per_unit
-        present = np.negative(~gaps, dtype=np.int16, order="C")
-        return Coarse(steps.T.astype(np.int16, order="C"), points.codes.T.copy(), present, gaps.any(axis=1))
+    def cut(self, rows: Array, points: Points, coordinates: Array, centre: Array) -> Coarse:
+        gaps = _gaps(points).T if self.ruler.metric.name == "gower" else np.zeros(0, bool)
+        steps = np.fmin(np.fmax(points.numbers - self.lows, 0), self.spans) * self.per_unit
+        present = np.negative(~gaps, dtype=np.int16, order="C") if gaps.any() else None
+        return Coarse(rows, steps.T.astype(np.int16, order="C"), points.codes.T.copy(), present)
 
-    def order(self, queries: Points) -> Array | None:
-        return None
+    def sieve(self, queries: Points, coordinates: Array, k: int) -> "SweepSieve":
+        power = self.ruler.metric.power
+        stretch = (
+            queries.width ** (1 - 1 / power) if power < 2 else 1
+        )  # how far the sum can exceed the distance
+        shortlist = Shortlist(
+            self.ruler, queries, k, lambda limits: limits * self.per_unit * stretch * (1 + 1e-4)
+        )
+        return SweepSieve(
+            self, self.cut(np.arange(len(queries)), queries, coordinates, coordinates), shortlist
+        )
 
-    def pairs(self, queries: Points, k: int) -> Pairs:
-        gower, asked = self.ruler.metric.name == "gower", self._coarse(queries)
-        shortlist = Shortlist(self.ruler, queries, k, lambda limits: limits * self.per_unit * (1 + 1e-4))
-        for number, (start, known) in enumerate(self.parts):
-            floors = self._steps(asked, known, np.add if gower else np.maximum)
-            floors -= 1 + gower * len(asked.numbers)
-            if gower:
-                floors = self._over_shared_columns(floors, asked, known)
-            if number == 0:
-                shortlist.seed(np.argpartition(floors[:, : max(1024, k)].astype(np.float32), k - 1)[:, :k])
-            elif number & (number - 1) == 0:
-                shortlist.tighten()
-            ceilings = np.minimum(shortlist.ceiling + 1, 1e30 if gower else STEPS).astype(floors.dtype)
-            hits = np.flatnonzero(floors <= ceilings[:, None])
-            query, row = np.divmod(hits, floors.shape[1])
-            shortlist.offer(query, row + start, floors.take(hits).astype(float))
-        return shortlist.finish()
-
-    def _steps(self, asked: Coarse, known: Coarse, gather: np.ufunc) -> Array:
-        total, step = np.zeros((2, asked.numbers.shape[1], known.numbers.shape[1]), np.int16)
-        numbers = len(known.numbers)
-        for column in range(len(known.present)):
-            if column < numbers:
-                np.abs(np.subtract(asked.numbers[column, :, None], known.numbers[column], out=step), out=step)
-            else:
-                at, codes = column - numbers, asked.codes[column - numbers, :, None]
-                size = np.where(
-                    codes == UNSEEN, self.ruler.metric.code_weights[at], self.ruler.mismatches[at]
-                )
-                np.multiply(codes != known.codes[at], (size * self.per_unit).astype(np.int16), out=step)
-            if known.gapped[column]:
-                step &= known.present[column]
-            if asked.gapped[column]:
-                step[asked.present[column] == 0] = 0
-            gather(total, step, out=total)
-        return total
-
-    def _over_shared_columns(self, sums: Array, asked: Coarse, known: Coarse) -> Array:
+    def floors(self, asked: Coarse, known: Coarse) -> Array:
+        """In steps, by query and row."""
+        summing, width = self.ruler.metric.power < 2, len(known.numbers)
+        gather = np.add if summing else np.maximum
+        parts = [self._numbers(asked, known, group, gather) for group in slices(width, GROUP)]
+        if len(known.codes):
+            parts.append(self._codes(asked, known, gather))
+        total = parts[0].astype(np.int32) if summing and parts[1:] else parts[0]
+        for part in parts[1:]:
+            gather(total, part, out=total)
+        total -= width if summing else 1
+        if asked.present is None and known.present is None:
+            return total
         weights = self.ruler.gower_weights / self.ruler.gower_weights.sum()
-        columns = len(known.present)
-        shared = (asked.present.T * weights[:columns]).astype(np.float32) @ known.present.astype(np.float32)
-        shared += np.float32(weights[columns:].sum() + 1e-20)
-        return np.divide(sums, shared, out=shared)
+        columns = width + len(known.codes)
+        left, right = (
+            np.full((columns, 1), -1) if side.present is None else side.present for side in (asked, known)
+        )
+        shared = (left.T * weights[:columns]).astype(np.float32) @ right.astype(np.float32)
+        return total / (shared + np.float32(weights[columns:].sum() + 1e-20))
+
+    def _numbers(self, asked: Coarse, known: Coarse, group: slice, gather: np.ufunc) -> Array:
+        totals, rows = np.empty((len(asked.rows), len(known.rows)), np.int16), known.numbers[group, None]
+        step = max(1, CACHED_VALUES // rows.size)
+        for start in range(0, len(totals), step):
+            some = slice(start, start + step)
+            sizes = np.subtract(asked.numbers[group, some, None], rows, order="C")
+            np.abs(sizes, out=sizes)
+            if known.present is not None:
+                sizes &= known.present[group, None]
+            if asked.present is not None:
+                sizes[asked.present[group, some] == 0] = 0
+            gather.reduce(sizes, axis=0, out=totals[some])
+        return totals
+
+    def _codes(self, asked: Coarse, known: Coarse, gather: np.ufunc) -> Array:
+        totals = np.zeros((len(asked.rows), len(known.rows)), np.int16)
+        sizes = np.where(asked.codes.T == UNSEEN, self.ruler.metric.code_weights, self.ruler.mismatches)
+        steps = (sizes * (asked.codes.T != GAP) * self.per_unit).astype(np.int16)
+        for at, (ours, theirs) in enumerate(zip(asked.codes, known.codes, strict=True)):
+            differing = (ours[:, None] != theirs) * steps[:, at, None]
+            if known.present is not None:
+                differing &= known.present[len(known.numbers) + at]
+            gather(totals, differing, out=totals)
+        return totals
+
+
+@dataclass(frozen=True)
+class SweepSieve:
+    sweep: Sweep
+    asked: Coarse
+    shortlist: Shortlist
+
+    def _parts(self, visitors: Array | None, rows: int) -> list[Coarse]:
+        asked = self.asked if visitors is None else self.asked.only(visitors)
+        parts = slices(len(asked.rows), max(8, 2 * CACHED_VALUES // rows))
+        return [asked] if len(parts) == 1 else [asked.only(part) for part in parts]
+
+    def likeliest(self, visitors: Array | None, tiles: Sequence[Coarse], k: int) -> Array:
+        rows, best = np.concatenate([tile.rows for tile in tiles]), []
+        for asked in self._parts(visitors, len(rows)):
+            floors = np.hstack([self.sweep.floors(asked, tile) for tile in tiles])
+            best.append(lowest_rows(floors.T.astype(np.float32, order="C"), k))
+        return rows[np.concatenate(best)]
+
+    def scan(self, visitors: Array | None, tiles: Sequence[Coarse]) -> None:
+        for asked in self._parts(visitors, len(tiles[0].rows)) if tiles else []:
+            for tile in tiles:
+                floors = self.sweep.floors(asked, tile)
+                highest = 1e30 if floors.dtype.kind == "f" else np.iinfo(floors.dtype).max
+                ceilings = np.minimum(self.shortlist.ceiling[asked.rows], highest).astype(floors.dtype)
+                hits = np.flatnonzero(floors <= ceilings[:, None])
+                if len(hits):
+                    query, row = np.divmod(hits, floors.shape[1])
+                    self.shortlist.offer(asked.rows[query], tile.rows[row], floors.take(hits).astype(float))
+
+    def refresh(self) -> None:
+        self.shortlist.tighten()
 
 
 def _gaps(points: Points) -> Array:
     return np.hstack([np.isnan(points.numbers), points.codes == GAP])
 
 
-def has_gaps(points: Points) -> bool:
-    return bool(np.isnan(points.numbers.sum()) or (points.codes == GAP).any())
+def gapped_rows(points: Points) -> Array:
+    return np.isnan(np.einsum("ij->i", points.numbers)) | (points.codes == GAP).any(axis=1)
