@@ -165,7 +165,10 @@ def _yields_to_next(record: Record, below: list[Record], body: _Body) -> bool:
 
 def _recurring(record: Record, below: list[Record], body: _Body) -> int:
     """How many of its text cells turn up again in their columns, as values do and headers do not."""
-    rows = [row.cells for row in below if row.cells != record.cells]
+    rows = [row.cells for row in below]
+    # Joined files repeat their header, but not at once and not as often as a row can repeat.
+    if rows[:1] != [record.cells] and 3 * rows.count(record.cells) <= len(rows):
+        rows = [row for row in rows if row != record.cells]
     return sum(
         any(at < len(row) and row[at].strip() == cell for row in rows)
         for at, cell in enumerate(map(str.strip, record.cells[:200]))
@@ -178,7 +181,7 @@ def _reads_as_header(record: Record, below: list[Record], body: _Body, are_queri
     if not body.typed:
         return not are_queries and 4 * recurring < len(cells) and all(len(cell) <= 60 for cell in cells)
     if body.is_named_by(record):
-        return body.words_over_numbers(record) > recurring
+        return body.words_over_numbers(record) > recurring or 2 * recurring < body.filled - len(body.typed)
     if recurring or len(below) < 3:
         return False
     return _is_numbered_header(record, below, body) or _is_scale(record, below, body)
@@ -204,9 +207,9 @@ def _is_numbered_header(record: Record, below: list[Record], body: _Body) -> boo
     steps = _steps(numbers)
     if not steps or min(steps) <= 0 or len(numbers) + words < len(body.typed) - 1:
         return False
-    starts_with_name = not is_typed(record.cells[0])
-    if starts_with_name and numbers[0] in _YEARS and numbers[-1] in _YEARS:
-        return not any(_are_years(_whole_numbers(row.cells), len(numbers)) for row in below)
+    if numbers[0] in _YEARS and numbers[-1] in _YEARS and (len(numbers) > 2 or not is_typed(record.cells[0])):
+        years_below = (sum(number in _YEARS for number in _whole_numbers(row.cells)) for row in below)
+        return max(years_below) < len(numbers) - is_typed(record.cells[0])
     if len(steps) > 1 or _steps(_whole_numbers(below[0].cells)) == steps:
         return False
     if words:
@@ -221,10 +224,6 @@ def _whole_numbers(cells: list[str]) -> list[int]:
 
 def _steps(numbers: list[int]) -> set[int]:
     return {after - before for before, after in pairwise(numbers)}
-
-
-def _are_years(numbers: list[int], count: int) -> bool:
-    return sum(number in _YEARS for number in numbers) >= count
 
 
 def _is_under_header(record: Record, below: list[Record], body: _Body) -> bool:

@@ -155,12 +155,21 @@ def _merit(lines: Sequence[str], delimiter: str, expected: Expected | None) -> f
     if single:
         return 0.45 + fitting * (1.5 if typed < 0.5 else 1)
     steady = widths[width] / widths.total()
-    headed = any(
-        len(record.cells) == width and not any(map(is_typed, record.cells[:40])) for record in records[:20]
-    )
+    fitted = [record for record in records if len(record.cells) == width]
+    headed = any(not any(map(is_typed, record.cells[:40])) for record in fitted[:20])
     # Spaces turn up in any text, so they must do better than a real separator.
     evidence = steady - (0.3 if typed else 0.45) if spaced else max(steady, 0.5)
-    return evidence + 0.5 * typed + 0.1 * headed + fitting
+    opens_table = fitted[0] is records[0]
+    return evidence + 0.5 * typed + 0.1 * (headed + opens_table) + fitting - 0.5 * _debris(fitted, delimiter)
+
+
+def _debris(records: list[Record], delimiter: str) -> float:
+    """Signs of a cut in the wrong places: halves of quoted cells, or the true separator left in every row."""
+    sample = [records[0], *records[-12:]]
+    halved = sum(any(cell.count('"') % 2 for cell in record.cells[:40]) for record in sample) / len(sample)
+    stronger = "\t;" if delimiter in (",", SPACES, WIDE_SPACES) else ""
+    counts = ({"".join(record.cells).count(mark) for record in sample} for mark in stronger)
+    return halved + any(len(found) == 1 and found != {0} for found in counts)
 
 
 def _is_one_value(line: str, expected: Expected | None) -> bool:
