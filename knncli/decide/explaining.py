@@ -12,6 +12,7 @@ from knncli.encode.space import Space
 from knncli.search.ruler import Ruler
 
 NAMED = 3
+NOTABLE = 0.3  # of the largest share
 TYPICAL_PAIRS = 2000
 
 
@@ -43,16 +44,21 @@ class Yardstick:
     def importance(self) -> Array:
         return as_shares(self.typical)
 
-    def near_on(self, parts: Array) -> Array:
-        """The features that count most among those on which a pair is unusually close; -1 pads."""
-        return _top(np.where(parts < 0.25 * self.typical, self.typical - parts, 0), 0.02 * self.typical.sum())
+    def _stand_out(self, parts: Array) -> Array:
+        """Each feature's share of a pair's distance, where that is large and above its usual share."""
+        shares = as_shares(parts)
+        return shares * (
+            shares >= np.maximum(self.importance * 0.999, NOTABLE * shares.max(axis=-1, keepdims=True))
+        )
 
     def far_on(self, parts: Array) -> Array:
-        """The features that make up most of a pair's distance, unless the pair is near on them."""
-        near = self.near_on(parts)
-        shares = np.concatenate([as_shares(parts), np.zeros((*parts.shape[:-1], 1))], axis=-1)
-        np.put_along_axis(shares, near, 0, axis=-1)
-        return _top(shares, min(0.15, 1 / parts.shape[-1]) * 0.999)
+        """The features that make up most of a pair's distance; -1 pads."""
+        return _top(self._stand_out(parts), 0)
+
+    def near_on(self, parts: Array) -> Array:
+        """Of the others, those that count most among the ones on which the pair is unusually close."""
+        close = (parts < 0.25 * self.typical) & (self._stand_out(parts) == 0)
+        return _top(close * (self.typical - parts), 0.05 * self.typical.max())
 
 
 def _top(amounts: Array, least: float) -> Array:
