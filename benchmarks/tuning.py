@@ -20,7 +20,8 @@ table = pd.read_csv(sys.argv[1], header=None)
 model = make_pipeline(StandardScaler(), KNeighborsClassifier())
 grid = {"kneighborsclassifier__n_neighbors": range(1, 50, 2)}
 folds = StratifiedKFold(10, shuffle=True, random_state=0)
-print(GridSearchCV(model, grid, cv=folds, n_jobs=-1, refit=False).fit(table.iloc[:, 1:], table[0]).best_params_)
+search = GridSearchCV(model, grid, cv=folds, n_jobs=-1, refit=False)
+print(search.fit(table.iloc[:, 1:], table[0]).best_params_)
 """
 
 

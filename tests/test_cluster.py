@@ -48,6 +48,17 @@ def test_tuning_is_byte_identical(knn, cluster, files):
     assert knn(*arguments, "--cluster", cluster.scheduler_address) == here
 
 
+@pytest.mark.parametrize("options", ["--all-items", "--all-items --ratings {}", "--all-users --ratings {}"])
+def test_recommendations_are_byte_identical(knn, cluster, save, options):
+    items = save("id,title,genres\n" + "".join(f"{at},Film {at},g{at % 3}|h{at % 7}\n" for at in range(150)))
+    pairs = [(user, (user * step) % 140) for user in range(100) for step in range(1, 9)]
+    ratings = save("user,item,rating\n" + "".join(f"{user},{item},5\n" for user, item in pairs), "r.csv")
+    arguments = ["recommend", items, *(ratings if word == "{}" else word for word in options.split())]
+    here = knn(*arguments)
+    assert len(here.rows) >= 500
+    assert knn(*arguments, "--cluster", cluster.scheduler_address) == here
+
+
 def test_a_worker_may_die_midway(knn, cluster, files):
     from knncli.decide.cluster import Cluster
 

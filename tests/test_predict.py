@@ -44,7 +44,8 @@ def test_self_tuning_compares_only_the_columns_that_a_query_names(knn, sample):
 def test_cells_come_back_as_typed_and_nothing_is_overwritten(knn, save):
     queries = save('age,city,prediction,note\n055,Nice,mine,"a, ""b""\nc"\n2.10e1,LYON,,[red]\n', "q.csv")
     assert knn("predict", save(PEOPLE), queries, "-k", 1).out == (
-        'age,city,prediction,note,prediction.2,confidence\n055,Nice,mine,"a, ""b""\nc",yes,1\n2.10e1,LYON,,[red],no,1\n'
+        "age,city,prediction,note,prediction.2,confidence\n"
+        '055,Nice,mine,"a, ""b""\nc",yes,1\n2.10e1,LYON,,[red],no,1\n'
     )
 
 
@@ -84,8 +85,8 @@ def test_neighbours_count_data_rows_and_say_who_else_tied(knn, save):
     train = save("x,y\n5,\n1,10.5\n3,20.5\n\n3,30.5\n1,40.5\n")
     run = knn("predict", train, "-q", 2, "-k", 2, "--scale", "none", "--neighbors")
     assert (
-        run.out
-        == "query,prediction,rank,row,distance,weight,x,y\n1,25.5,1,2,1,0.25,1,10.5\n1,25.5,2,3,1,0.25,3,20.5\n"
+        run.out == "query,prediction,rank,row,distance,weight,x,y\n"
+        "1,25.5,1,2,1,0.25,1,10.5\n1,25.5,2,3,1,0.25,3,20.5\n"
     )
     assert "(2 more)" in run.err
     (record,) = json.loads(knn("predict", train, "-q", 2, "-k", 2, "--neighbours", "--format", "json").out)

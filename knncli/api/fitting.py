@@ -67,7 +67,8 @@ def fit_model(stream: Stream, options: Options, reporter: Reporter) -> Model:
         )
     if options.k is not None and options.k > len(data.rows):
         raise DataError(
-            f"-k {options.k} is more than the {counted(len(data.rows), 'training row')} in {training.table.name}"
+            f"-k {options.k} is more than the {counted(len(data.rows), 'training row')} "
+            f"in {training.table.name}"
         )
     if options.agghoo:
         committee = Committee.fit(data, options)

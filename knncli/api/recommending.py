@@ -1,7 +1,7 @@
 """knn recommend, from files or DataFrames to sheets."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from knncli.decide.recommend.picks import ItemList
 from knncli.decide.recommend.placing import place
 from knncli.decide.recommend.ratings import read_likes
 from knncli.decide.recommend.traits import read_columns, traits_of
+from knncli.decide.workers import check_cluster, workers
 from knncli.read.reader import Origin, read_table
 from knncli.render.frame import as_frame
 from knncli.render.lists import sheet_of
@@ -50,6 +51,7 @@ def recommendations(
 ) -> Generator[Sheet, None, None]:
     """At least one sheet; many lists come in blocks."""
     _check(titles, ratings is not None, options)
+    check_cluster(options.cluster)
     items = read_catalogue(read_table(catalogue, options, reporter), options, reporter)
     kept = items.table.find_all(options.keep or (), "--keep")
     allowed, k = rows_where(items.table, options.where), options.k or DEFAULT_K
@@ -76,7 +78,7 @@ def recommendations(
         if (alike := likeness()) is None:
             culprit = "-q gives" if options.query else f"{items.table.name} has"
             raise DataError(f"{culprit} no column that items are compared on. Name some with --features")
-        blocks = _from_catalogue(items, alike, sources, k, reporter)
+        blocks = _from_catalogue(items, alike, sources, k, options, reporter)
     else:
         likes = read_likes(ratings, items, options, reporter)
         crowd = Crowd(items, likes.indexed() if owners else likes, allowed, likeness)
@@ -110,40 +112,52 @@ def _check(titles: Sequence[str], rated: bool, options: Options) -> None:
         raise UsageError(f"{'--user' if options.user else '--all-users'} needs --ratings FILE")
 
 
-def _in_blocks(count: int, size: int, lists: Callable[[range], list[ItemList]], reporter: Reporter) -> Blocks:
-    with reporter.stage("Recommending", count):
-        for start in range(0, count, size):
-            block = lists(range(start, min(start + size, count)))
-            reporter.advance(len(block))
-            yield block
+def _in_blocks(
+    work: Callable[..., list[ItemList]],
+    shared: object,
+    owners: Sequence[int],
+    size: int,
+    options: Options,
+    reporter: Reporter,
+) -> Blocks:
+    blocks = (owners[start : start + size] for start in range(0, len(owners), size))
+    with reporter.stage("Recommending", len(owners)), workers(shared, options.cluster) as pool:
+        for lists in pool.map(partial(work, k=options.k or DEFAULT_K), blocks):
+            reporter.advance(len(lists))
+            yield lists
+
+
+def _alike_lists(shared: tuple[Catalogue, Likeness], rows: Sequence[int], k: int) -> list[ItemList]:
+    items, likeness = shared
+    return list(map(ItemList, map(items.label, rows), likeness.like_each(np.array(rows), k)))
+
+
+def _liked_lists(crowd: Crowd, rows: Sequence[int], k: int) -> list[ItemList]:
+    return [ItemList(crowd.catalogue.label(row), crowd.like_all([row], k)) for row in rows]
+
+
+def _personal_lists(crowd: Crowd, users: Sequence[int], k: int) -> list[ItemList]:
+    with single_blas_thread():
+        return [ItemList(crowd.likes.users[user], crowd.for_user(user, k)) for user in users]
 
 
 def _from_catalogue(
-    items: Catalogue, likeness: Likeness, sources: list[int], k: int, reporter: Reporter
+    items: Catalogue, likeness: Likeness, sources: list[int], k: int, options: Options, reporter: Reporter
 ) -> Blocks:
-    def lists(rows: range) -> list[ItemList]:
-        return list(map(ItemList, map(items.label, rows), likeness.like_each(np.array(rows), k)))
-
     if sources:
         return iter([[ItemList("", likeness.like_all(sources, k))]])
-    return _in_blocks(len(items), max(1, PICKS_IN_A_BLOCK // k), lists, reporter)
+    return _in_blocks(
+        _alike_lists, (items, likeness), range(len(items)), max(1, PICKS_IN_A_BLOCK // k), options, reporter
+    )
 
 
 def _from_ratings(crowd: Crowd, sources: list[int], k: int, options: Options, reporter: Reporter) -> Blocks:
     items, likes = crowd.catalogue, crowd.likes
-    users = list(dict.fromkeys(map(likes.find_user, options.user))) or range(len(likes.users))
-
-    def for_items(rows: range) -> list[ItemList]:
-        return [ItemList(items.label(row), crowd.like_all([row], k)) for row in rows]
-
-    def for_users(places: range) -> list[ItemList]:
-        with single_blas_thread():
-            return [ItemList(likes.users[users[at]], crowd.for_user(users[at], k)) for at in places]
-
     if options.all_items:
-        return _in_blocks(len(items), LISTS_FROM_RATINGS, for_items, reporter)
+        return _in_blocks(_liked_lists, crowd, range(len(items)), LISTS_FROM_RATINGS, options, reporter)
     if not sources:
-        return _in_blocks(len(users), LISTS_FROM_RATINGS, for_users, reporter)
+        users = list(dict.fromkeys(map(likes.find_user, options.user))) or range(len(likes.users))
+        return _in_blocks(_personal_lists, crowd, users, LISTS_FROM_RATINGS, options, reporter)
     for row in sources:
         if (fans := crowd.fans(row)) < FEW_FANS:
             title = items.dated_title(row) if row < len(items) else "what -q describes"

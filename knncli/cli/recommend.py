@@ -10,7 +10,7 @@ from knncli.cli.options import COMMON, FILE, GroupedCommand, option
 from knncli.cli.running import running
 
 
-@click.command(cls=GroupedCommand)
+@click.command(cls=GroupedCommand, short_help="Find items like the ones you name.")
 @click.argument("catalogue", type=FILE)
 @click.argument("titles", metavar="[TITLE]...", nargs=-1)
 @option(COMMON, "-k", "N", "How many items to list. Default: 5.", type=int)
@@ -37,6 +37,7 @@ from knncli.cli.running import running
 @shared.reading
 @shared.seed
 @shared.jobs
+@shared.cluster
 def recommend(catalogue: str, titles: tuple[str, ...], ratings: str | None, **given: Any) -> None:
     """List the items of CATALOGUE that are most like the ones you name.
 
@@ -45,9 +46,9 @@ def recommend(catalogue: str, titles: tuple[str, ...], ratings: str | None, **gi
       knn recommend sample_data/films.csv "the matrix"
       knn recommend sample_data/films.csv alien up --where "year>=2000"
       knn recommend sample_data/films.csv -q "genres=Western,year=1970"
-      knn recommend movies.csv --ratings ratings.csv --user 42
 
     Several titles make one list. Where items share a title, add the year, or give id:ID.
+    With --ratings FILE, lists go by who liked what, and --user ID gives a personal one.
     """
     with running(given, [catalogue, ratings]) as run:
         from knncli.api.recommending import recommendations

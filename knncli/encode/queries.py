@@ -84,8 +84,8 @@ class QueryReader:
                 in_use = {*wanted, data.target.position}
                 return {position: at for at, position in enumerate(layout) if position in in_use}
         raise DataError(
-            f"{table.name} has {counted(len(table.names), 'column')} and no header to match them by. It needs the "
-            f"{len(train.names)} of {train.name}, or the {len(wanted)} that are compared: "
+            f"{table.name} has {counted(len(table.names), 'column')} and no header to match them by. "
+            f"It needs the {len(train.names)} of {train.name}, or the {len(wanted)} that are compared: "
             f"{listed(train.names[position] for position in wanted)}"
         )
 

@@ -1,7 +1,9 @@
 """Lists from ratings, made up to length from the catalogue or the best liked where ratings run out."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -24,6 +26,10 @@ class Crowd:
     likes: Likes
     allowed: Array
     likeness: Callable[[], Likeness | None]  # built only if it is needed
+
+    def __getstate__(self) -> dict[str, object]:
+        """A worker cannot build the likeness, so it travels ready-made."""
+        return {**self.__dict__, "likeness": partial(copy, self.likeness())}
 
     def fans(self, row: int) -> int:
         return int(self.likes.fan_counts[row]) if row < len(self.catalogue) else 0
