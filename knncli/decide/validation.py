@@ -11,14 +11,13 @@ from knncli.core.ragged import Array
 from knncli.core.threads import in_parallel
 from knncli.decide.voters import Poll, Voters
 from knncli.encode.dataset import Dataset
-from knncli.encode.learned.design import MOST_ROWS
 from knncli.encode.learned.fitting import learn_space
 from knncli.encode.ordering import in_content_order
 from knncli.encode.space import ScaledSpace, Space
 
 Result = TypeVar("Result")
 MOST_CHECKED = 3000
-CROSS_FITTED_UP_TO = 1500
+CROSS_FITTED_UP_TO, REFITTED_UP_TO = 1500, 12_000
 FOLDS = 3
 
 
@@ -32,8 +31,8 @@ class Fitting:
     """A space for one scale and metric, and the rounds that validate it. Each is made on first use.
 
     A learned space must not have seen the rows that check it. A small table is learned again for
-    each of a few folds, a larger one for a single fold, and both once more in full. A table with
-    more rows than the learner samples can spare the checked rows for good.
+    each of a few folds, a larger one for a single fold, and both once more in full. A very large
+    table can spare the checked rows for good.
     """
 
     def __init__(self, data: Dataset, scale: str, metric: str, balance: bool, seed: int) -> None:
@@ -68,7 +67,7 @@ class Fitting:
 
     @property
     def _cross_fitted(self) -> bool:
-        return self.scale == "learned" and FOLDS < len(self.data.rows) <= MOST_ROWS
+        return self.scale == "learned" and FOLDS < len(self.data.rows) <= REFITTED_UP_TO
 
     @cached_property
     def rounds(self) -> list[Round]:

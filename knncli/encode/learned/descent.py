@@ -8,13 +8,14 @@ from knncli.encode.learned.loss import Loss
 from knncli.encode.learned.network import Network
 
 QUERIES, POOL = 256, 1024
-FEWEST_STEPS, MOST_STEPS = 40, 200
-WORK = 2e10  # multiplications for a large table: about half a second. A clock would not repeat.
-RATE = 0.12
+FEWEST_STEPS, MOST_STEPS = 40, 160
+WORK = 1.7e10  # multiplications for a large table: about half a second. A clock would not repeat.
+RATE = 0.1
 RATES = {"size": 0.5, "trend": 0.3, "map": 0.3, "hinges": 0.5, "out": 0.5}
 PRUNED_AT = 0.6  # of the steps
+UNPRUNED = 16  # so few features are cheap, and keep neighbours alike in ways that a reader can see
 TOLERANCE = 0.001
-FLATTERY = 0.5  # even a useless feature lowers the total loss of the rows it was fitted on by about this
+FLATTERY = 0.3  # even a useless feature lowers the total loss of the rows it was fitted on by about this
 MOMENTUM, MEMORY = 0.85, 0.99
 
 
@@ -25,7 +26,7 @@ def descend(network: Network, loss: Loss, total: int, random: np.random.Generato
     means = {name: np.zeros_like(value) for name, value in network.parameters.items()}
     squares = {name: np.zeros_like(value) for name, value in network.parameters.items()}
     for step in range(1, steps + 1):
-        if step == int(PRUNED_AT * steps):
+        if step == int(PRUNED_AT * steps) and len(network.active) > UNPRUNED:
             _prune(network, loss, total, random)
         rows, queries = _batch(total, step % FOLDS, random)
         points, trend, backward = network.forward(rows, step % FOLDS)
@@ -55,7 +56,7 @@ def _prune(network: Network, loss: Loss, total: int, random: np.random.Generator
 
     ranks = np.argsort(np.argsort(-network.gates(), kind="stable"))
     least, kept = measured(), len(ranks)
-    while kept > 2:
+    while kept > UNPRUNED:
         network.active = ranks < (kept + 1) // 2
         if (found := measured()) > least + TOLERANCE + FLATTERY * (~network.active).sum() / total:
             break

@@ -15,8 +15,8 @@ MOST_PRODUCTS = 1e9  # rows times inputs squared: the cost of one round of the a
 FEWEST_KEPT = 4000  # rows, however wide they are
 MOST_FEATURES = 300
 MOST_CLASSES = 100
-MOST_RAMPS, WIDEST_SKETCH = 24, 24
-RAMP_BUDGET, TERM_BUDGET, SKETCH_BUDGET = 240, 300, 96  # each is shared among the columns
+MOST_RAMPS, WIDEST_SKETCH = 40, 24
+RAMP_BUDGET, TERM_BUDGET, SKETCH_BUDGET = 280, 300, 96  # each is shared among the columns
 LINE, RAMP, TERM = range(3)  # the roles of inputs; a gap indicator counts as a term
 
 

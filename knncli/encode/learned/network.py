@@ -16,7 +16,8 @@ Parameters = dict[str, Array]
 Backward = Callable[[Array, Array], Parameters]
 
 MOST_MIXED, MOST_HINGES, ROWS_PER_HINGE = 16, 64, 25
-OWN_START, SCORE_START, MAP_START, OUT_START = 5.0, 3.0, 0.5, 1.0
+OWN_START, MAP_START, OUT_START = 5.0, 0.5, 1.5
+SCORE_START = 2000  # over the rows, from 1 to 3: a small table leans harder on the additive model
 TREND_START, TREND_REACH = 0.9, 0.6
 GUIDE = 0.5  # how far the additive model's opinion of a column sets its first weight
 # Each prior pulls a parameter to 0 with the force of this many rows.
@@ -80,7 +81,8 @@ class Network:
         )
 
     def _stretch(self) -> Array:
-        return SCORE_START * np.exp(self.parameters["scores"])
+        first = np.clip(SCORE_START / len(self._design.matrix), 1, 3)
+        return first * np.exp(self.parameters["scores"])
 
     def _layers(self) -> tuple[Array, Array, Array]:
         linear, hinges, out = (self.parameters[name] for name in ("map", "hinges", "out"))
