@@ -283,6 +283,13 @@ def test_rows_without_a_target_are_left_out_and_counted(table_of):
     assert any("2 rows with no y" in note and "'tbd'" in note for note in reporter.notes)
 
 
+def test_a_frame_is_read_like_its_export():
+    days, spans = pd.to_datetime(["2024-01-31", None, "2024-03-01"]), pd.to_timedelta([1, 30, 2], unit="h")
+    table = read_table(pd.DataFrame({"day": days, "span": spans}), Options(), Reporter())
+    np.testing.assert_array_equal(reading(table).values, [moment("2024-01-31"), GAP, moment("2024-03-01")])
+    assert read_feature(table, 1, None, wanted=False, grams=False).values.tolist() == [3600, 108000, 7200]
+
+
 def test_many_levels_stay_one_code_a_row():
     frame = pd.DataFrame({"shop": [f"s{row // 3}" for row in range(150_000)]})
     found = reading(read_table(frame, Options(), Reporter()))

@@ -9,8 +9,9 @@ from knncli.core.options import Options
 from knncli.read.blocks import OnDisk, TextBlock
 from knncli.read.chunks import chunks, decoded, is_utf8, line_count
 from knncli.read.cutting import cut_block
-from knncli.read.layout import Expected, Layout, sniff, starts_with_rows
+from knncli.read.layout import Expected, Layout, sniff
 from knncli.read.records import MOST_RECORD_BYTES, lines_of
+from knncli.read.separators import starts_with_rows
 from knncli.read.source import Source
 
 HEAD_LINES, HEAD_BYTES = 150, 1 << 16

@@ -28,6 +28,8 @@ def spelled(value: object) -> str:
         return "|".join(map(spelled, value))
     if pd.isna(value):
         return ""
+    if isinstance(value, datetime.timedelta):
+        value = value.total_seconds()
     if isinstance(value, float):
         return str(int(value)) if value.is_integer() and abs(value) < 1e15 else str(value)
     if isinstance(value, datetime.datetime):

@@ -87,13 +87,12 @@ def read_numbers(table: Table, position: int, trained: Style | None = None) -> N
     column = table.column(position)
     if column.texts is None:
         assert column.numbers is not None
-        return Numbers(
-            _without_markers(table, column.numbers), {}, Style(table.decimal, delimiter=table.delimiter)
-        )
-    texts, parsed = column.texts, column.numbers
-    forms = _forms(texts)
+        style = Style(table.decimal, delimiter=table.delimiter)
+        return Numbers(_without_markers(table, column.numbers), {}, style)
+    texts, parsed, forms = column.texts, column.numbers, _forms(column.texts)
     mark = _decimal_mark(table, forms, trained)
-    if parsed is not None and (mark != table.decimal or any(form.percent or form.unit for form, _ in forms)):
+    another_mark = (mark or ".") != (table.decimal or ".")
+    if parsed is not None and (another_mark or any(form.percent or form.unit for form, _ in forms)):
         # What pandas has read of other blocks bears on the mark and the unit, so read it all one way.
         texts, parsed = table.text(position), None
         forms = _forms(texts)
