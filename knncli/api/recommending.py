@@ -1,6 +1,7 @@
 """knn recommend, from files or DataFrames to sheets."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -157,6 +158,7 @@ def _from_ratings(crowd: Crowd, sources: list[int], k: int, options: Options, re
         return _in_blocks(_liked_lists, crowd, range(len(items)), LISTS_FROM_RATINGS, options, reporter)
     if not sources:
         users = list(dict.fromkeys(map(likes.find_user, options.user))) or range(len(likes.users))
+        crowd = replace(crowd, likeness=lambda: None)  # personal lists never fall back on the catalogue
         return _in_blocks(_personal_lists, crowd, users, LISTS_FROM_RATINGS, options, reporter)
     for row in sources:
         if (fans := crowd.fans(row)) < FEW_FANS:

@@ -11,7 +11,8 @@ from knncli.search.shortlist import Shortlist
 class Sieve(Protocol):
     """One block of queries on its way through the tiles. `visitors` are some of them; None is all."""
 
-    shortlist: Shortlist
+    @property
+    def shortlist(self) -> Shortlist: ...
 
     def likeliest(self, visitors: Array | None, tiles: Sequence[Any], k: int) -> Array:
         """For each visitor, k distinct rows of the tiles that have low bounds."""

@@ -11,7 +11,7 @@ from knncli.core.sparse import Sparse
 from knncli.core.threads import slices
 
 CACHED_VALUES = 3 << 14
-NARROW = 4  # up to this width, adding columns one by one beats a row-wise sum and rounds as the tree does
+NARROW = 4  # up to this width, adding columns one by one beats a row-wise sum and rounds as strips do
 TIE_AT_LEAST, TIE_AT_MOST = 1e-12, 1e-7  # as parts of the distance
 
 

@@ -41,7 +41,7 @@ class Sweep:
     lows: Array
     spans: Array
     per_unit: float
-    tile_rows = 4608  # NumPy copies a broadcast operand if its rows are under 4,096 long
+    tile_rows: int = 4608  # NumPy copies a broadcast operand if its rows are under 4,096 long
 
     @staticmethod
     def fit(ruler: Ruler) -> "Sweep":

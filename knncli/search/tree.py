@@ -29,7 +29,7 @@ class Slab:
 class TreeSearch:
     """Building a tree takes longer than most searches and uses one core, so each core builds a slab."""
 
-    power: float
+    ruler: Ruler
     axis: int
     slabs: list[Slab]
     grid: Array  # quantiles of each column, to sort queries by
@@ -54,7 +54,7 @@ class TreeSearch:
         slabs = [slab for slab in in_parallel(plant, range(len(edges) - 1)) if len(slab.rows)]
         steps = max(2, int(2 ** (15 / numbers.shape[1])))
         grid = np.sort(sample, axis=0)[np.arange(1, steps) * len(sample) // steps].T
-        return TreeSearch(ruler.metric.power, axis, slabs, grid)
+        return TreeSearch(ruler, axis, slabs, grid)
 
     def order(self, queries: Points) -> Array | None:
         """Nearby queries in a row find the same leaves still in cache."""
@@ -77,7 +77,9 @@ class TreeSearch:
             found.append(Pairs(np.repeat(waiting, inside.sum(axis=1)), rows[inside], distances[inside]))
             waiting, wanted = waiting[unsettled], wanted * 3
         pairs = Pairs.joined(found)
-        return pairs.take(order_within(pairs.query, len(queries), pairs.distance)) if found[1:] else pairs
+        # Measured again, so that the last digit does not depend on the strategy.
+        pairs = Pairs(pairs.query, pairs.point, self.ruler.distances(queries, pairs.query, pairs.point))
+        return pairs.take(order_within(pairs.query, len(queries), pairs.distance))
 
     def _nearest(self, numbers: Array, count: int) -> tuple[Array, Array]:
         distances = np.full((len(numbers), count), np.inf)
@@ -92,7 +94,7 @@ class TreeSearch:
                     continue
                 farthest = distances[asking, -1].max() * (1 + 1e-12) + 1e-150
                 near, local = slab.tree.query(
-                    numbers[asking], count, p=self.power, distance_upper_bound=farthest
+                    numbers[asking], count, p=self.ruler.metric.power, distance_upper_bound=farthest
                 )
                 near_rows = slab.rows.take(local, mode="clip")  # a short list is padded with infinity
                 if not at_home:

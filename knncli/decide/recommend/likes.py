@@ -117,6 +117,6 @@ def liking_matrix(cells: Array, shape: tuple[int, int]) -> Sparse:
     repeats = cells[1:] == cells[:-1]
     if repeats.any():
         firsts = np.flatnonzero(np.append(True, ~repeats))
-        values = np.add.reduceat(values, firsts) / np.diff(firsts, append=len(cells)).astype(np.float32)
+        values = (np.add.reduceat(values, firsts) / np.diff(firsts, append=len(cells))).astype(np.float32)
         cells, columns = cells[firsts], columns[firsts]
     return Sparse(np.searchsorted(cells, np.arange(shape[0] + 1) << item_bits), columns, values, shape[1])
