@@ -114,6 +114,13 @@ def test_the_expected_error_on_random_labels_is_chance():
     assert self_tune(dataset(frame), Options(scale="learned"))[1].error > 0.42
 
 
+def test_many_copies_of_few_rows_are_sampled_fairly():
+    frame = (noise(20_000, 2) > 0) * 1
+    flipped = np.random.default_rng(1).random(len(frame)) < 0.1
+    frame["y"] = np.where((frame.x0 == 1) ^ flipped, "a", "b")
+    assert self_tune(dataset(frame), Options(scale="standard"))[1].error == pytest.approx(0.1, abs=0.02)
+
+
 def test_contributions_add_up_to_the_squared_distance_and_name_what_matters():
     data = dataset(mixed(600))
     space, left, right = learn_space(data, "euclidean", 0), np.arange(300), np.arange(300, 600)

@@ -37,7 +37,15 @@ def in_content_order(data: Dataset, seed: int) -> Dataset:
         signatures.append(signature)
         per_row += cells
     order = sorted(range(len(signatures)), key=lambda at: (signatures[at], data.features[at].name))
-    return replace(data, rows=rows[np.argsort(_scrambled(per_row))], column_order=tuple(order))
+    return replace(data, rows=rows[_shuffled(per_row)], column_order=tuple(order))
+
+
+def _shuffled(hashes: Array) -> Array:
+    """Copies of a row are numbered and hashed again, or a sample would hold all of them or none."""
+    order = np.argsort(_scrambled(hashes))
+    hashes, place = hashes[order], np.arange(len(hashes))
+    copy = place - np.maximum.accumulate(place * (hashes != np.roll(hashes, 1)))
+    return order[np.argsort(_scrambled(hashes + copy.astype(np.uint64)))] if copy.any() else order
 
 
 def _renumbered(codes: Array) -> Array:

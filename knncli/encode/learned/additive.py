@@ -14,7 +14,6 @@ FOLDS = 4
 ROUNDS = 5
 MOST_AXES = 12
 POOLING = 1.0  # how many inputs' worth of evidence pulls a column's penalty towards that of the others
-LOG_MARGIN = 1.0
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,7 @@ def fit_additive(design: Design) -> Additive:
     if design.classes:
         return _discriminant(design, gram)
     plain = _least_squares(design, gram, answers)
+    # Effects may multiply where every answer is positive and their ratios are neither slight nor absurd.
     if not answers.max() / 1e9 < answers.min() < answers.max() / 1.5:
         return plain
     logged = replace(_least_squares(design, gram, np.log(answers)), proportional=True)
@@ -46,7 +46,7 @@ def fit_additive(design: Design) -> Additive:
         np.exp(np.clip(logged.unseen_scores()[:, 0] * logged.unit, -30, 30)),
     )
     misses = [1 - _agreement(guess, answers) for guess in guesses]
-    return logged if misses[1] < LOG_MARGIN * misses[0] else plain
+    return logged if misses[1] < misses[0] else plain
 
 
 def standardised(values: Array) -> tuple[Array, float]:

@@ -15,7 +15,7 @@ RATES = {"size": 0.5, "trend": 0.3, "map": 0.3, "hinges": 0.5, "out": 0.5}
 PRUNED_AT = 0.6  # of the steps
 UNPRUNED = 16  # so few features are cheap, and keep neighbours alike in ways that a reader can see
 TOLERANCE = 0.001
-FLATTERY = 0.3  # even a useless feature lowers the total loss of the rows it was fitted on by about this
+FLATTERY = 0.3  # allowed per feature, since even a useless one lowers the loss on the fitted rows
 MOMENTUM, MEMORY = 0.85, 0.99
 
 

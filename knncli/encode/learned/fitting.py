@@ -16,7 +16,7 @@ from knncli.encode.learned.space import LearnedSpace, Mixer, Part
 from knncli.encode.space import Adjustment, ScaledSpace, Space
 
 FEWEST_ROWS = 8
-NEGLIGIBLE = 0.02  # an axis that spreads less than this, next to the widest, is not worth searching
+NEGLIGIBLE = 0.02  # the vote falls off over a distance of 1, and a narrower axis than this is dropped
 MEASURED_ROWS = 2000
 
 

@@ -22,13 +22,18 @@ TREND_START, TREND_REACH = 0.9, 0.6
 GUIDE = 0.5  # how far the additive model's opinion of a column sets its first weight
 # Each prior pulls a parameter to 0 with the force of this many rows.
 PRIORS = {"gates": 1.0, "shapes": 2.0, "scores": 0.5, "map": 1.0, "hinges": 0.5, "out": 1.0}
-SPARSITY = 0.5
+SPARSITY = 0.5  # the price of a unit of gate, in the same terms
 TIE = 0.7  # how closely a feature's part in the mixed axes follows its gate
 TREND_PRIOR = 15.0  # times as strong on what adds to the trend, which overfits soonest
 
 
 class Network:
-    """Parameters are kept near unit size, so that one learning rate suits them all."""
+    """Parameters are kept near unit size, so that one learning rate suits them all.
+
+    `size`, `gates`, `shapes` and `scores` are logarithms of factors: on all the features' own axes,
+    on one feature's, on one stretch of a curve, and on one additive score.
+    Without `bent`, there are no hinges.
+    """
 
     def __init__(self, design: Design, additive: Additive, random: np.random.Generator, bent: bool) -> None:
         self._design, self._additive = design, additive
@@ -37,9 +42,9 @@ class Network:
         self._curve_of = np.cumsum(roles[:numbers] != RAMP) - 1
         self._curves = int(self._curve_of.max(initial=-1)) + 1
         ramps = np.maximum(np.bincount(owners, roles == RAMP), 1)[owners]
-        self._shape = np.select([roles == RAMP, (roles == LINE) & (ramps > 1)], [2.2 / ramps, 0.35], 1)[
-            :numbers
-        ]
+        # A curve starts as a blend of rank and z-score, with a spread near 1.
+        shape = np.select([roles == RAMP, (roles == LINE) & (ramps > 1)], [2.2 / ramps, 0.35], 1)
+        self._shape = shape[:numbers]
         favour = np.sqrt((1 - GUIDE) / features + GUIDE * _shares(design, additive))
         self.active = np.ones(features, bool)  # the others count only through the additive scores
         self._first_gates = OWN_START * favour
@@ -75,10 +80,9 @@ class Network:
 
     @property
     def _reach(self) -> Array:
-        return (
-            self._first_reach
-            * (self.active * np.exp(TIE * self.parameters["gates"]))[self._design.owners, None]
-        )
+        """How much each input counts in the mixed axes."""
+        following = self.active * np.exp(TIE * self.parameters["gates"])
+        return self._first_reach * following[self._design.owners, None]
 
     def _stretch(self) -> Array:
         first = np.clip(SCORE_START / len(self._design.matrix), 1, 3)
