@@ -79,13 +79,13 @@ class StripSearch:
     levels: list[Level]
     rows: Array
     columns: Array  # by column, in the order of `rows`
-    block_size = 2048
+    block_size = 1536
 
     @staticmethod
     def build(ruler: Ruler, k: int) -> "StripSearch":
         numbers = ruler.points.numbers
         count, width = numbers.shape
-        fan_out = max(1, round((count / _window(k)) ** (1 / width)))
+        fan_out = max(1, round((count / (2 * k + 4)) ** (1 / width)))
         rows, edges, levels = np.arange(count), np.array([0, count]), []
         for column in range(width):
             steps, keys, values = _sort_strips(numbers, column, rows, edges)
@@ -142,7 +142,7 @@ class StripSearch:
 
     def first_budgets(self, numbers: Array, k: int) -> Array:
         """A total that k rows are within, from the rows that are sorted next to each query."""
-        size = min(_window(k), len(self.rows))
+        size = min(4 * k + 8, len(self.rows))
         positions = np.clip(self._places(numbers) - size // 2, 0, len(self.rows) - size)[:, None] + np.arange(
             size
         )
@@ -178,7 +178,7 @@ class StripSearch:
         budgets = self.first_budgets(numbers, k)
         query, first, lengths = self.runs(numbers, budgets)
         sizes = np.bincount(query, lengths, count).astype(np.intp)
-        if sizes.sum() > 2 * MOST_ENTRIES and count > 1:
+        if sizes.sum() > 3 * MOST_ENTRIES and count > 1:
             raise Crowded
         positions = ranges(first, lengths)
         totals = self._totals([np.repeat(values, sizes) for values in numbers.T], positions)
@@ -194,7 +194,3 @@ class StripSearch:
             self.rows.take(positions.take(near.take(order.take(kept)))),
             distances.take(kept),
         )
-
-
-def _window(k: int) -> int:
-    return 2 * k + 12
