@@ -26,7 +26,9 @@ def splits(case: Case) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
 def errors(case: Case, truth: ArrayLike, predicted: ArrayLike) -> list[float]:
     """Error rate twice, or MAE and RMSE."""
     if case.task == "classify":
-        return [np.mean(np.asarray(truth).astype(str) != np.asarray(predicted).astype(str))] * 2
+        # One table pads its labels with spaces, which knn trims.
+        right, given = (np.strings.strip(np.asarray(labels).astype(str)) for labels in (truth, predicted))
+        return [np.mean(right != given)] * 2
     misses = np.asarray(truth, float) - np.asarray(predicted, float)
     return [np.abs(misses).mean(), np.sqrt(np.mean(misses**2))]
 
