@@ -33,8 +33,9 @@ def start(save):
         process.wait()
 
 
-def test_an_endless_input_ends_quietly_when_the_reader_leaves(start):
-    process = start("--quiet")
+@pytest.mark.parametrize("form", ["csv", "table"])
+def test_an_endless_input_ends_quietly_when_the_reader_leaves(start, form):
+    process = start("--quiet", "--format", form)
 
     def feed():
         with suppress(OSError):
@@ -42,7 +43,7 @@ def test_an_endless_input_ends_quietly_when_the_reader_leaves(start):
                 process.stdin.write(b"9\n" * 5000)
 
     threading.Thread(target=feed, daemon=True).start()
-    assert [process.stdout.readline() for _ in range(2)][1] == b"9,high,1\n"
+    assert b"high" in [process.stdout.readline() for _ in range(3)][2]
     process.stdout.close()
     assert (process.wait(), process.stderr.read()) == (0, b"")
 

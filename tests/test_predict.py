@@ -119,6 +119,29 @@ def test_fill_in_place(knn, save):
     assert table.read_text() == "1,a\n2,a\n9,b\n8,b\n1.5,a\n"
 
 
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("x,v\n1,5.5\n2,\n3,7.5\n", "--neighbours"),
+        ("x,v\n1,5.5\n2,\n3,7.5\n", "--keep v"),
+        ("x,v\n1,5.5\n2,\n3,7.5\n", "--format json"),
+        ("x,v\n1,5.5\n2,\n3,7.5\n", "--format table"),
+        ("# from the lab\nx,v\n1,5.5\n2,\n3,7.5\n", ""),
+        ("x,v\n1,5.5\n2,\n3,7.5\nTotal,13\n", ""),
+        ("x;v\n1;5,5\n2;\n3;7,5\n", ""),
+    ],
+)
+def test_fill_in_place_refuses_to_lose_anything(knn, save, text, options):
+    table = save(text)
+    run = knn("predict", table, "--fill", "-k", 1, "-o", table, *options.split())
+    assert (run.code, table.read_text()) == (2, text)
+
+
+def test_empty_lines_between_queries_are_counted(knn, save):
+    run = knn("predict", save(PEOPLE), "-k", 1, stdin="age,city\n20,Lyon\n,\n\n55,Nice\n\n")
+    assert (run.column("prediction"), "passed over 2 lines" in run.err) == (["no", "yes"], True)
+
+
 @pytest.mark.parametrize("name", ["penguins.csv -t species", "penguins.csv -t body_mass_g", "iris.csv"])
 def test_the_printed_options_reproduce_self_tuning(knn, sample, name):
     file, *options = name.split()
@@ -205,6 +228,8 @@ def test_frames_keep_their_types_and_index():
         ("{} -q 1,a -t bougt", 2, "Did you mean 'bought'"),
         ("{} -q 1,a -k 5", 1, "-k 5 is more than the 4 training rows"),
         ("{} -q 1,a -k 0", 2, "-k must be"),
+        ("{} 1,2", 2, "use -q 1,2"),
+        ("{} -q 1,a --column-weight bought=2", 2, "is the target"),
         ("{} -q 1", 2, "has 1 value"),
         ("{} -q agee=1", 2, "Did you mean 'age'"),
         ("{} {} -q 1,a", 2, "only one of"),

@@ -217,3 +217,28 @@ def test_formats(knn, save):
     assert not knn("recommend", table, "007").rows[0]["why"].startswith("=")
     assert json.loads(knn("recommend", table, "[bold]One", "--format", "json").out)[0]["title"] == "007"
     assert "[bold]One" in knn("recommend", table, "007", "--format", "table").out
+
+
+def test_several_places_are_averaged_on_the_globe(knn, save):
+    places = save("name,lat,lon\nWest,0,179\nEast,0,-179\nNorth,1,180\nFar,0,0\n")
+    run = knn("recommend", places, "west", "east", "--metric", "haversine", "-k", 2)
+    assert run.numbers("distance") == pytest.approx([111.195, 180 * 111.195], rel=1e-5)
+
+
+def test_signs_tell_titles_apart(knn, save):
+    languages = save("title,year\nC,1972\nC++,1985\nC#,2000\nPerl,1987\nRust,2010\n")
+    assert "for C++" in knn("recommend", languages, "c++").err
+
+
+def test_a_catalogue_of_titles_alone(knn, save):
+    assert knn("recommend", save("title\nRed Fox\nBlue Cat\nRed Dog\n"), "red fox", "-k", 1).column(
+        "title"
+    ) == ["Red Dog"]
+
+
+def test_where_equals_asks_for_a_tag(knn, sample):
+    genres = knn(
+        "recommend", sample / "films.csv", "alien", "--where", "genres=drama", "--keep", "genres"
+    ).column("genres")
+    assert len(genres) == 5
+    assert all("Drama" in cell.split("|") for cell in genres)

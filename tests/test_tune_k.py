@@ -221,7 +221,7 @@ def test_the_suggested_command_runs(knn, save):
 
 def test_the_screen_fits_and_shows_everything(knn, sample):
     lines = knn("tune-k", sample / "iris.csv", "--format", "table").out.splitlines()
-    assert len(lines) <= 21
+    assert len(lines) <= 22
     assert max(map(len, lines[:-1])) <= 80
     assert all(
         part in "".join(lines) for part in ("●", "actual \\ predicted", "standard error", "knn predict")

@@ -90,7 +90,8 @@ def fit_model(stream: Stream, options: Options, reporter: Reporter) -> Model:
     yardstick = Yardstick.fit(fitting.ordered, fitting.space)
     order = np.argsort(-yardstick.importance.round(9), kind="stable")
     shares = (f"{data.features[at].name} {yardstick.importance[at]:.0%}" for at in order)
-    reporter.note(f"what counts overall: {listed(shares, 8)}")
+    even = setting.scale == "standard" and setting.metric == "euclidean" and not options.column_weight
+    reporter.note(f"what counts overall{' (standard scaling evens numbers out)' * even}: {listed(shares, 6)}")
     return Model(predictor, yardstick)
 
 

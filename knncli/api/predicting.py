@@ -23,7 +23,7 @@ from knncli.encode.features import Values, take
 from knncli.encode.queries import QueryReader
 from knncli.read.reader import Origin, read_table
 from knncli.render.frame import as_frame
-from knncli.render.predictions import Batch, sheet_of
+from knncli.render.predictions import Batch, kept, sheet_of
 
 CELLS_AT_ONCE = 1_500_000
 CLUSTER_BLOCK = 2048
@@ -51,10 +51,18 @@ def predictions(
     check_options(options, queries is not None)
     check_cluster(options.cluster)
     training = read_training(read_table(train, options, reporter), options, reporter)
-    reader, remarks, offset = QueryReader(training, options), Remarks(training, options, reporter), 0
+    reader, remarks, offset = (
+        QueryReader(training, options),
+        Remarks(training, options, reporter, ties=not listed_up_to),
+        0,
+    )
     streams = list(query_streams(training, queries, reader, options, reporter))
     for stream in streams:
-        first = next(stream.batches)  # a fault in the queries shows before the long work of fitting
+        first = next(
+            stream.batches
+        )  # a fault in the queries or in --keep shows before the long work of fitting
+        if first.table.names:
+            kept(training.table if options.neighbours or options.explain else first.table, options)
         with reporter.stage("Fitting" if options.k else "Tuning"):
             model = fit_model(stream, options, reporter)
         few = max(len(first.table), len(options.query)) <= listed_up_to and not options.agghoo
@@ -78,7 +86,7 @@ def predictions(
                     batch = Batch(
                         stream.training,
                         options,
-                        asked.table,
+                        asked,
                         offset,
                         rows,
                         answered,
@@ -86,7 +94,7 @@ def predictions(
                         model.yardstick,
                         adjusts,
                     )
-                    remarks.observe(batch, model, None if asked.truth is None else asked.truth[chosen])
+                    remarks.observe(batch, model)
                     yield batch
                 offset += len(asked.table)
     reader.report(reporter)

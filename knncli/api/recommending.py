@@ -1,5 +1,6 @@
 """knn recommend, from files or DataFrames to sheets."""
 
+import shlex
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -13,7 +14,7 @@ from knncli.core.errors import DataError, UsageError
 from knncli.core.options import Options
 from knncli.core.report import Reporter
 from knncli.core.threads import limited_to, single_blas_thread
-from knncli.core.wording import counted, listed
+from knncli.core.wording import counted
 from knncli.decide.recommend.alike import Likeness
 from knncli.decide.recommend.catalogue import Catalogue, read_catalogue
 from knncli.decide.recommend.conditions import rows_where
@@ -58,7 +59,9 @@ def recommendations(
     allowed, k = rows_where(items.table, options.where), options.k or DEFAULT_K
     if options.where:
         if not allowed.any():
-            raise DataError(f"no item of {items.table.name} meets --where {listed(options.where)}")
+            raise DataError(
+                f"no item of {items.table.name} meets --where {' --where '.join(map(shlex.quote, options.where))}"
+            )
         reporter.note(f"--where leaves {counted(int(allowed.sum()), 'item')}")
     sources = list(dict.fromkeys(find_item(items, title) for title in titles))
     if sources:
@@ -97,7 +100,7 @@ def recommendations(
         which = counted(short, "list has", "lists have") if owners else "the list has"
         others = "no other item that anybody liked" if personal else "no other item"
         fate = "meets --where" if options.where else "is left"
-        reporter.note(f"{which} fewer than {k:,} entries: {others} {fate}")
+        reporter.note(f"{which} fewer than {counted(k, 'entry', 'entries')}: {others} {fate}")
 
 
 def _check(titles: Sequence[str], rated: bool, options: Options) -> None:

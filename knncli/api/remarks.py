@@ -36,14 +36,18 @@ class Mentions:
 
 
 class Remarks:
-    def __init__(self, training: Training, options: Options, reporter: Reporter) -> None:
+    def __init__(self, training: Training, options: Options, reporter: Reporter, *, ties: bool) -> None:
+        self._mentions_ties, self._label = ties and (options.neighbours or options.explain), ""
         self._training, self._options, self._reporter = training, options, reporter
         self._empty, self._far, self._tied = Mentions(), Mentions(), Mentions()
         self._answered, self._bounded = 0, False
         classes = training.data.class_count
         self._marks = ClassMarks(classes) if classes else NumberMarks()
 
-    def observe(self, batch: Batch, model: Model, truth: Array | None) -> None:
+    def observe(self, batch: Batch, model: Model) -> None:
+        asked = batch.queries
+        truth = None if asked.truth is None else asked.truth[batch.rows][batch.answered]
+        self._label = self._label or asked.label
         numbers, answers, options = batch.numbers, batch.answers, self._options
         if batch.offset + batch.rows.start == 0 and "prediction" in batch.table.names and not options.fill:
             self._reporter.note(
@@ -57,7 +61,7 @@ class Remarks:
         self._answered += len(numbers)
         if self._reporter.listening and answers.nearest.any():
             self._far.add(numbers[answers.nearest > model.far])
-        if answers.more_tied is not None and (options.neighbours or options.explain):
+        if answers.more_tied is not None and self._mentions_ties:
             self._tied.add(numbers[answers.more_tied > 0], answers.more_tied[answers.more_tied > 0])
         if truth is not None and isinstance(self._marks, ClassMarks):
             self._marks.add(answers.prediction, truth)
@@ -82,4 +86,4 @@ class Remarks:
         if self._marks.count and isinstance(self._marks, NumberMarks):
             self._reporter.result(number_report(self._marks, self._bounded))
         elif self._marks.count and isinstance(self._marks, ClassMarks):
-            self._reporter.result(class_report(self._marks, target))
+            self._reporter.result(class_report(self._marks, target, self._label))

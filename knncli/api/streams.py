@@ -7,6 +7,7 @@ from itertools import groupby
 from knncli.api.typed import parse_query
 from knncli.core.options import Options
 from knncli.core.report import Reporter
+from knncli.core.wording import listed
 from knncli.encode.dataset import Training
 from knncli.encode.queries import Queries, QueryReader, empty_targets, expected_of, layouts
 from knncli.read.frames import typed_table
@@ -24,10 +25,11 @@ def query_streams(
     training: Training, origin: Origin | None, reader: QueryReader, options: Options, reporter: Reporter
 ) -> Iterator[Stream]:
     if options.query:
-        yield from _typed(training, reader, options)
+        yield from _typed(training, reader, options, reporter)
     elif options.fill:
         usable = empty_targets(training) & ~training.valueless
-        yield Stream(training, iter([Queries(training.table, training.data.values, usable)]))
+        matched = {position: position for position in range(len(training.table.names))}
+        yield Stream(training, iter([Queries(training.table, training.data.values, matched, usable)]))
     else:
         tables = stream_tables(
             origin, options, reporter, expected_of(training), lambda header: [*reader.match(header).values()]
@@ -35,11 +37,14 @@ def query_streams(
         yield Stream(training, (reader.read(table, reader.match(table)) for table in tables))
 
 
-def _typed(training: Training, reader: QueryReader, options: Options) -> Iterator[Stream]:
+def _typed(training: Training, reader: QueryReader, options: Options, reporter: Reporter) -> Iterator[Stream]:
     """Self-tuning compares a query on just the columns that it names. With -k, the others are gaps."""
     train, data = training.table, training.data
     rows = [parse_query(text, train, layouts(training)[::-1]) for text in options.query]
     given = sorted(set().union(*rows))
+    named = train.find_all(options.features, "--features")
+    if named != sorted(named) and any("=" not in text for text in options.query):
+        reporter.note(f"-q values follow the file's order: {listed(train.names[at] for at in given)}")
     everything = list(range(len(data.features)))
 
     def compared(row: dict[int, str]) -> list[int]:

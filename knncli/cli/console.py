@@ -28,6 +28,7 @@ class ConsoleReporter(Reporter):
         self._on_terminal = is_terminal(sys.stderr) and not quiet
         self._stage: tuple[str, float | None] | None = None
         self._done = 0.0
+        self._held: list[tuple[str, bool]] | None = None
         self._bar: Any = None
         self._timer: threading.Timer | None = None
         self._lock = threading.RLock()
@@ -47,8 +48,14 @@ class ConsoleReporter(Reporter):
     def result(self, lines: list[str]) -> None:
         self._say("\n".join(lines), dim=False)
 
+    def hold_back(self) -> None:
+        """Keep further notes until the end."""
+        self._held = self._held or []
+
     def _say(self, text: str, dim: bool) -> None:
-        if self.listening:
+        if self._held is not None:
+            self._held.append((text, dim))
+        elif self.listening:
             with self.cleared(), suppress(OSError):  # a note that cannot be shown must not stop the data
                 click.echo(click.style(harmless(text), dim=True) if dim else harmless(text), err=True)
 
@@ -87,6 +94,9 @@ class ConsoleReporter(Reporter):
     def close(self) -> None:
         with self.cleared():
             self._stage, self._on_terminal = None, False
+        held, self._held = self._held or [], None
+        for text, dim in held:
+            self._say(text, dim)
 
     def _show(self) -> None:
         from rich import progress

@@ -1,8 +1,12 @@
 """Where output goes. A file is replaced only once its new content is complete."""
 
+import csv
+import io
 import os
+import select
 import stat
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import IO
@@ -20,10 +24,35 @@ def format_of(path: str) -> str:
     return _FORMAT_BY_EXTENSION.get(extension, "csv")
 
 
+def same_file(path: str | None, other: str | None) -> bool:
+    return bool(
+        path and other and os.path.isfile(path) and os.path.isfile(other) and os.path.samefile(path, other)
+    )
+
+
 def refuse_to_replace(path: str | None, inputs: list[str | None]) -> None:
-    for source in filter(None, inputs):
-        if path and os.path.isfile(path) and os.path.isfile(source) and os.path.samefile(path, source):
-            raise UsageError(f"writing {path} would replace the input. Name another file")
+    if any(same_file(path, source) for source in inputs):
+        raise UsageError(f"writing {path} would replace the input. Name another file")
+
+
+def check_still_read(stream: IO[bytes]) -> None:
+    """Without a write, a closed pipe goes unnoticed, and an endless input would run on."""
+    if hasattr(select, "poll"):
+        with suppress(io.UnsupportedOperation):
+            poll = select.poll()
+            poll.register(stream, 0)
+            if any(event & select.POLLERR for _, event in poll.poll(0)):
+                raise BrokenPipeError
+
+
+def holds_only(path: str, rows: int, delimiter: str) -> bool:
+    """Whether the file is UTF-8 text of just that many rows, so that writing them back loses nothing."""
+    try:
+        with open(path, encoding="utf-8", newline="") as file:
+            widths = Counter(len(cells) for cells in csv.reader(file, delimiter=delimiter) if cells)
+    except (UnicodeDecodeError, csv.Error):
+        return False
+    return list(widths.values()) == [rows] and min(widths) > 1
 
 
 @contextmanager

@@ -70,6 +70,9 @@ def run() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that -o cleans up
     try:
         cli(prog_name="knn")
+    except OSError as error:  # in printing help, say
+        click.echo(f"knn: error: {error.strerror}", err=True)
+        os._exit(1)
     except SystemExit as stop:
         for stream in filter(None, (sys.stdout, sys.stderr)):
             with suppress(OSError):

@@ -1,16 +1,24 @@
 """knn predict"""
 
+import os
+import re
+import shlex
 import sys
+from collections.abc import Iterator
 from contextlib import closing
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from knncli.cli import options as shared
 from knncli.cli.console import is_terminal
+from knncli.cli.destination import holds_only, same_file
 from knncli.cli.options import COMMON, FILE, GroupedCommand, option
 from knncli.cli.running import running
 from knncli.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from knncli.render.predictions import Batch
 
 FEW_QUERIES = 5
 
@@ -54,17 +62,35 @@ def predict(train: str, queries: str | None, **given: Any) -> None:
                 "nothing to predict. Give a file of queries, -q VALUES or --fill, or pipe rows in"
             )
         queries = "-"
-    with running(given, [] if given["fill"] else [train, queries]) as run:
+    elif queries and not os.path.exists(queries) and re.fullmatch(r"[^/]*=[^/]*|[-\d.,]*\d", queries):
+        raise UsageError(f"there is no file {queries}. To type a row in, use -q {shlex.quote(queries)}")
+    whole_table = given["fill"] and not (given["neighbours"] or given["explain"] or given["keep"])
+    in_place = whole_table and same_file(given["output"], train)
+    with running(given, [] if in_place else [train, queries]) as run:
         from knncli.api.predicting import predictions
         from knncli.render.predictions import sheet_of
 
-        on_screen = run.format == "table" and not run.options.fill
+        on_screen = run.format == "table" and not in_place
         with closing(
-            predictions(train, queries, run.options, run.reporter, FEW_QUERIES * on_screen)
+            predictions(
+                train, queries, run.options, run.reporter, FEW_QUERIES * (on_screen and not run.options.fill)
+            )
         ) as batches:
             if on_screen:
                 from knncli.render.neighbourhoods import screens
 
                 run.show(lambda view: screens(batches, view))
             else:
-                run.write(sheet_of(batch, nested=run.nests) for batch in batches)
+                checked = _if_nothing_is_lost(batches, train, run.format) if in_place else batches
+                run.write(sheet_of(batch, nested=run.nests) for batch in checked)
+
+
+def _if_nothing_is_lost(batches: Iterator["Batch"], path: str, form: str) -> Iterator["Batch"]:
+    first = next(batches)
+    table, delimiter = first.table, {"csv": ",", "tsv": "\t"}.get(form)
+    if table.delimiter != delimiter or not holds_only(path, len(table) + table.has_header, table.delimiter):
+        raise UsageError(
+            f"filling {path} in place would change its format or drop lines. Name another file with -o"
+        )
+    yield first
+    yield from batches

@@ -47,7 +47,8 @@ def recommend(catalogue: str, titles: tuple[str, ...], ratings: str | None, **gi
       knn recommend sample_data/films.csv alien up --where "year>=2000"
       knn recommend sample_data/films.csv -q "genres=Western,year=1970"
 
-    Several titles make one list. Where items share a title, add the year, or give id:ID.
+    Quote a title that has spaces; several titles make one list. --scale defaults to range.
+    Where items share a title, add the year, or give id:ID.
     With --ratings FILE, lists go by who liked what, and --user ID gives a personal one.
     """
     with running(given, [catalogue, ratings]) as run:

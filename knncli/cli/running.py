@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import IO, TYPE_CHECKING, Any
 
 from knncli.cli.console import ConsoleReporter, is_terminal
-from knncli.cli.destination import format_of, opened, refuse_to_replace
+from knncli.cli.destination import check_still_read, format_of, opened, refuse_to_replace
 from knncli.core.errors import UsageError
 from knncli.core.options import Options
 from knncli.core.threads import limited_to
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from knncli.render.grid import View
     from knncli.render.sheet import Sheet
 
-ROWS_ON_A_SCREEN, ROWS_IN_A_TABLE = 40, 1000
+ROWS_ON_A_SCREEN, ROWS_IN_A_TABLE = 20, 1000
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Run:
             self.write_text(delimited(sheets, "\t" if self.format == "tsv" else ","))
 
     def show(self, draw: Callable[["View"], Iterable[Any]]) -> None:
-        """Print what `draw` makes for a screen of this size."""
+        """Print what `draw` makes for a screen of this size. None stands for work that shows nothing."""
         from rich.console import Console
 
         from knncli.render.grid import View
@@ -63,9 +63,13 @@ class Run:
             highlight=False,
         )
         for drawing in draw(View(width, self.most_rows)):
+            if drawing is None:
+                check_still_read(self.stream)
+                continue
             with console.capture() as captured:
                 console.print(drawing, crop=False)
             self._send(captured.get())
+            self.reporter.hold_back()  # so that no note splits the table
 
     def write_text(self, pieces: Iterable[str]) -> None:
         for piece in pieces:

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from contextlib import nullcontext
 from dataclasses import fields
 from typing import Any
 
@@ -42,9 +43,9 @@ def _grid(context: click.Context, parameter: click.Parameter, given: str | None)
 @shared.target
 @option(COMMON, "-k grid", "GRID", "7,9,11 or 1:49:2. Default: a range that fits the table.", callback=_grid)
 @option(COMMON, "--best", None, "Print the best k alone.")
-@choice(COMMON, "--score", CLASS_SCORES + NUMBER_SCORES, "Default accuracy or mae")
+@choice(COMMON, "--score", CLASS_SCORES + NUMBER_SCORES, "By default accuracy or mae. One of")
 @option(COMMON, "--plot", "FILE", "Save score against k as .png or .svg.", type=FILE)
-@choice("Splits", "--cv", SCHEMES, "Default stratified for classes, else kfold")
+@choice("Splits", "--cv", SCHEMES, "By default stratified for classes, else kfold. One of")
 @option("Splits", "--folds", "N", "Default: 10.", type=int)
 @option("Splits", "--repeats", "N", "Draw the splits N times. Default: 1; for shuffle, 10.", type=int)
 @option("Splits", "--test-size", "SHARE", "Held out by shuffle and holdout. Default: 0.25.", type=float)
@@ -79,7 +80,14 @@ def tune_k(data: str, best: bool, plot: str | None, **given: Any) -> None:
         from knncli.api.tuning import tuning
         from knncli.render.scoreboard import sheet_of, summary
 
-        result = tuning(data, run.options, run.reporter, with_confusion=run.format == "table" and not best)
+        with opened(plot) if plot else nullcontext() as file:
+            result = tuning(
+                data, run.options, run.reporter, with_confusion=run.format == "table" and not best
+            )
+            if file is not None:
+                from knncli.render.plot import picture
+
+                file.write(picture(result, kind))
         chosen = result.settings[result.best]
         words = ["-t", result.target, *chosen.arguments(), *_carried_over(run.options)]
         words += [word for name in result.set_aside for word in ("--ignore", name)]
@@ -93,11 +101,6 @@ def tune_k(data: str, best: bool, plot: str | None, **given: Any) -> None:
         else:
             run.reporter.result([*summary(result), f"To use it: {command}"])
             run.write_text([f"{chosen.k}\n"]) if best else run.write([sheet_of(result, nested=run.nests)])
-        if plot is not None:
-            from knncli.render.plot import picture
-
-            with opened(plot) as file:
-                file.write(picture(result, kind))
 
 
 def _carried_over(options: Options) -> list[str]:

@@ -96,7 +96,8 @@ class Options:
     def _check_ranges(self) -> None:
         for name, least in {"k": 1, "skip_rows": 0, "folds": 2, "repeats": 1, "jobs": 1, "seed": 0}.items():
             if (value := getattr(self, name)) is not None and not least <= value < 2**32:
-                raise UsageError(f"{flag(name)} must be from {least} to {2**32 - 1:,}, not {value}")
+                bound = f"at least {least}" if value < least else f"under {2**32:,}"
+                raise UsageError(f"{flag(name)} must be {bound}, not {value}")
         for name, example in (("interval", 0.9), ("test_size", 0.3)):
             if (value := getattr(self, name)) is not None and not 0 < value < 1:
                 raise UsageError(f"{flag(name)} must lie between 0 and 1, such as {example}, not {value:g}")

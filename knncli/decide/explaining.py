@@ -33,12 +33,14 @@ class Yardstick:
     """What each feature adds to the distance between two training rows picked at random."""
 
     typical: Array
+    usual: Array  # a little above the median: 0 for a column on which most rows agree anyway
 
     @staticmethod
     def fit(data: Dataset, space: Space) -> "Yardstick":
         rows = data.rows[spread_sample(len(data.rows), TYPICAL_PAIRS)]
         left, right = np.random.RandomState(0).choice(rows, (2, TYPICAL_PAIRS))
-        return Yardstick(contributions(space, data.values_of(left), data.values_of(right)).mean(axis=0))
+        parts = contributions(space, data.values_of(left), data.values_of(right))
+        return Yardstick(parts.mean(axis=0), np.quantile(parts, 0.6, axis=0))
 
     @property
     def importance(self) -> Array:
@@ -57,8 +59,8 @@ class Yardstick:
 
     def near_on(self, parts: Array) -> Array:
         """Of the others, those that count most among the ones on which the pair is unusually close."""
-        close = (parts < 0.25 * self.typical) & (self._stand_out(parts) == 0)
-        return _top(close * (self.typical - parts), 0.05 * self.typical.max())
+        close = (parts < 0.25 * self.usual) & (self._stand_out(parts) == 0)
+        return _top(close * (np.minimum(self.usual, self.typical) - parts), 0.03 * self.typical.max())
 
 
 def _top(amounts: Array, least: float) -> Array:

@@ -64,7 +64,7 @@ def read_training(
     reporter.note(_task_note(target, int(usable.sum()), options))
     if not usable.all():
         named = f" ({listed(map(quoted, sorted(strays)), 3)} is not a number)" if strays else ""
-        fate = "to fill" if options.fill else "left out"
+        fate = "left out of training" if options.fill else "left out"
         reporter.note(f"{counted(int((~usable).sum()), 'row')} with no {target.name} {fate}{named}")
     valueless = without_any_value(readings, len(table))
     if options.metric == "haversine":
@@ -74,6 +74,8 @@ def read_training(
             usable &= ~valueless
     describe(table, readings, left_out, reporter, _fate_of_gaps(readings, options))
     weights = column_weights(table, options)
+    if position in weights:
+        raise UsageError(f"--column-weight: {quoted(target.name)} is the target, which is never compared")
     data = Dataset(
         [reading.feature for reading in readings],
         [reading.values for reading in readings],

@@ -11,6 +11,7 @@ from knncli.encode.features import Feature, Reading
 from knncli.read.table import Table
 from knncli.read.texts import name_words
 
+DEGREE_LIMITS = (90, 360)
 _AXES = ({"lat", "latitude"}, {"lon", "lng", "long", "longitude"})
 
 
@@ -29,7 +30,7 @@ def coordinate_readings(table: Table, readings: Sequence[Reading]) -> tuple[list
     """The two readings, and the rows that lack either."""
     pair = [readings[at] for at in coordinate_features([reading.feature for reading in readings])]
     lacking = np.zeros(len(table), bool)
-    for reading, axis, limit in zip(pair, ("latitude", "longitude"), (90, 360), strict=True):
+    for reading, axis, limit in zip(pair, ("latitude", "longitude"), DEGREE_LIMITS, strict=True):
         assert isinstance(reading.values, np.ndarray)
         if (outside := np.abs(reading.values) > limit).any():
             row = int(outside.argmax())

@@ -26,8 +26,10 @@ MOST_ODDITIES = 100  # kept per column for the note, so that an endless stream n
 class Queries:
     table: Table
     values: list[Values]
+    matched: dict[int, int]  # for each training column in use, where `table` has it
     usable: Array  # whether each row has something to compare
     truth: Array | None = None
+    label: str = ""  # one of its labels as typed, to show if no label matches
 
 
 def layouts(training: Training) -> list[list[int]]:
@@ -59,7 +61,6 @@ class QueryReader:
         self._by_position = False
 
     def match(self, table: Table) -> dict[int, int]:
-        """For each training column in use, where `table` has it."""
         train, data = self._training.table, self._training.data
         wanted = [feature.position for feature in data.features]
         if not table.names:
@@ -103,8 +104,11 @@ class QueryReader:
         if self._options.metric == "haversine":
             valueless = coordinate_readings(table, readings)[1]
         at = matched.get(data.target.position)
-        truth = data.target.read(table, at) if rows and at is not None else None
-        return Queries(table, [reading.values for reading in readings], ~valueless, truth)
+        truth, label = None, ""
+        if rows and at is not None:
+            truth = data.target.read(table, at)
+            label = table.text(at).levels[0] if data.class_count else ""
+        return Queries(table, [reading.values for reading in readings], matched, ~valueless, truth, label)
 
     def _count(self, reading: Reading) -> None:
         name = reading.feature.name

@@ -30,6 +30,7 @@ class DelimitedText:
         self._chunks = chunks(source, options.encoding, promptly=self._promptly)
         self._buffer, self._offset, self._line = b"", 0, 1
         self.ended = False
+        self.passed_over = 0  # empty lines between queries
         large = expected is None and (source.size or 0) > KEPT_IN_MEMORY and is_utf8(options.encoding)
         self._stamp = OnDisk.stamp_of(source.stream.fileno()) if large else None
 
@@ -76,6 +77,9 @@ class DelimitedText:
         block = cut.block
         if self._stamp is not None and self._source.path is not None and block.source is data:
             block = replace(block, on_disk=OnDisk(self._source.path, self._offset, self._stamp))
+        if self._expected is not None and cut.lines > len(block):
+            lines_to_last_row = line_count(data[: cut.size].rstrip(b"\r\n\t ,;|") + b"\n")
+            self.passed_over += max(0, lines_to_last_row - line_count(block.data)) if len(block) else 0
         self._advance(cut.size, cut.lines)
         return block
 

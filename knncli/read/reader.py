@@ -11,6 +11,7 @@ from knncli.core.memory import require_memory
 from knncli.core.options import Options
 from knncli.core.report import Reporter
 from knncli.core.threads import in_parallel
+from knncli.core.wording import counted
 from knncli.read.blocks import TextBlock
 from knncli.read.delimited import DelimitedText
 from knncli.read.frames import frame_table, parquet_table, sheet_as_csv
@@ -144,3 +145,7 @@ def _batches(source: Source, text: DelimitedText, parser: _Parser) -> Iterator[T
             yield parser.table(list(in_parallel(parser.parse, batch)), last=False)
             batch = []
     yield parser.table(list(in_parallel(parser.parse, batch)), last=True)
+    if text.passed_over:
+        parser.reporter.note(
+            f"{source.name}: passed over {counted(text.passed_over, 'line')} holding no query"
+        )

@@ -72,6 +72,8 @@ def _merit(lines: Sequence[str], delimiter: str, expected: Expected | None) -> f
     # Spaces turn up in any text, so they must do better than a real separator.
     evidence = steady - (0.3 if typed else 0.45) if spaced else max(steady, 0.5)
     opens_table = fitted[0] is records[0]
+    if spaced and not typed and len(records[0].cells) == 1:
+        return -1  # a one-word header over names or titles
     return evidence + 0.5 * typed + 0.1 * (headed + opens_table) + fitting - 0.5 * _debris(fitted, delimiter)
 
 

@@ -32,10 +32,13 @@ class Column:
     cells: list[str]
     optional: bool = False  # may be left out to fit
     style: str = ""
+    priority: int = 0  # among the optional ones
 
     @property
     def numeric(self) -> bool:
-        return all(form_of(cell) is not None for cell in self.cells if cell)
+        return all(
+            form_of(cell) is not None for cell in self.cells[1:] or self.cells if cell not in ("", "NA")
+        )
 
     @property
     def width(self) -> int:
@@ -67,7 +70,7 @@ def columns_of(sheet: Sheet, rows: slice) -> list[Column]:
             else:
                 shown = readable(values[rows], 7 if part.name in ("prediction", "lower", "upper") else 4)
             style = "bold" if part.name == "prediction" else ""
-            columns.append(Column(next(names), shown, part.name.startswith("p_"), style))
+            columns.append(Column(next(names), shown, part.name.startswith("p_"), style, priority=1))
     return columns
 
 
@@ -75,11 +78,12 @@ def grid(columns: Sequence[Column], width: int, marked: Collection[int] = ()) ->
     """The columns that fit in `width`, with a caption that counts the rest."""
     columns = [replace(column, name=one_line(column.name)) for column in columns]
     room = width + GAP - sum(column.width + GAP for column in columns if not column.optional)
-    shown = []
-    for column in columns:
+    fitting = set()
+    for column in sorted(columns, key=lambda column: -column.priority):
         room -= (column.width + GAP) * column.optional
         if room >= 0 or not column.optional:
-            shown.append(column)
+            fitting.add(id(column))
+    shown = [column for column in columns if id(column) in fitting]
     widths = [column.width for column in shown]
     spare = width + GAP - sum(widths) - GAP * len(shown)
     for at, column in enumerate(shown):
@@ -96,17 +100,22 @@ def grid(columns: Sequence[Column], width: int, marked: Collection[int] = ()) ->
         side = "right" if column.numeric else "left"
         table.add_column(Text(column.name), justify=side, style=column.style, max_width=size, no_wrap=True)  # type: ignore[arg-type]
     for at, cells in enumerate(zip(*(column.cells for column in shown), strict=True)):
-        table.add_row(*map(Text, cells), style="bold green" if at in marked else None)
+        table.add_row(*map(Text, cells), style="bold cyan" if at in marked else None)
     return table
 
 
-def tables(sheets: Iterable[Sheet], view: View) -> Iterator[RenderableType]:
-    """Each sheet as it comes, until one is too long. The rest are only counted."""
+def tables(
+    sheets: Iterable[Sheet], view: View, featured: str | None = None
+) -> Iterator[RenderableType | None]:
+    """Each sheet as it comes, until one is too long. The rest are only counted, and give None."""
     hidden = 0
     for number, sheet in enumerate(sheets):
         shown = 0 if hidden else min(len(sheet), view.most_rows)
         if shown or number == 0:
-            yield grid(columns_of(sheet, slice(shown)), view.width)
+            columns = columns_of(sheet, slice(shown))
+            yield grid([replace(c, priority=2) if c.name == featured else c for c in columns], view.width)
+        else:
+            yield None
         hidden += len(sheet) - shown
     if hidden:
         yield more_rows(hidden)

@@ -49,11 +49,12 @@ def number_report(marks: NumberMarks, bounded: bool) -> list[str]:
     return [f"{_opening(marks.count)}: {', '.join(parts)}"]
 
 
-def class_report(marks: ClassMarks, target: Target) -> list[str]:
+def class_report(marks: ClassMarks, target: Target, typed_label: str) -> list[str]:
     assert target.classes is not None
     if marks.actual[-1] == marks.count:
         return [
-            f"no score: the queries' {one_line(target.name)} labels match none of the training labels "
+            f"no score: the queries' labels, such as {one_line(quoted(typed_label))}, "
+            "match none of the training labels "
             f"({one_line(listed(map(quoted, target.classes), 4))})"
         ]
     right, names = int(marks.right.sum()), np.append(target.classes, NEW_LABEL)

@@ -2,40 +2,57 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, zip_longest
 
 import numpy as np
 from rich.console import RenderableType
 from rich.text import Text
 
-from knncli.core.wording import counted, listed, shortened
+from knncli.core.wording import counted, listed
 from knncli.decide.explaining import as_shares
 from knncli.render.grid import Column, View, columns_of, grid, more_rows, readable, tables
 from knncli.render.literal import one_line
 from knncli.render.predictions import Batch, extras, feature_names, kept, prediction_field, sheet_of
-from knncli.render.sheet import Echo, Sheet
+from knncli.render.sheet import Echo, Field, Sheet
 
-NEIGHBOURS_UNASKED = 10
+NEIGHBOURS_UNASKED = 7
 
 
-def screens(batches: Iterator[Batch], view: View) -> Iterator[RenderableType]:
+def screens(batches: Iterator[Batch], view: View) -> Iterator[RenderableType | None]:
     first = next(batches)
     if not first.k:
-        yield from tables((sheet_of(batch, nested=False) for batch in chain([first], batches)), view)
+        sheets = map(_listing, chain([first], batches))
+        yield from tables(sheets, view, featured=first.training.data.target.name)
         return
     hidden = 0
     for batch in chain([first], batches):
-        shown = 0 if hidden else min(len(batch), view.most_rows // 4)
-        for query in range(shown):
+        queries = batch.answered.tolist() if batch.options.fill else range(len(batch))
+        shown = 0 if hidden else min(len(queries), view.most_rows // 4)
+        for query in queries[:shown]:
             yield from _neighbourhood(batch, query, view)
-        hidden += len(batch) - shown
+        hidden += len(queries) - shown
+        yield None
     if hidden:
         yield more_rows(hidden, "more query", "more queries")
 
 
+def _listing(batch: Batch) -> Sheet:
+    """For --fill, a screen is better spent on the rows that were filled."""
+    if not batch.options.fill:
+        return sheet_of(batch, nested=False)
+    positions = [at for at in kept(batch.table, batch.options) if at != batch.training.data.target.position]
+    parts: list[Field | Echo] = [
+        Field("row", batch.numbers),
+        batch.echo(positions),
+        prediction_field(batch),
+        *extras(batch),
+    ]
+    return Sheet([part.take(batch.answered) for part in parts])
+
+
 def _neighbourhood(batch: Batch, query: int, view: View) -> Iterable[RenderableType]:
     yield Text()
-    yield _headline(batch, query, view)
+    yield _headline(batch, query)
     if query not in batch.answered:
         return
     answers, at = batch.answers, int(np.searchsorted(batch.answered, query))
@@ -43,9 +60,9 @@ def _neighbourhood(batch: Batch, query: int, view: View) -> Iterable[RenderableT
     assert answers.distance is not None and answers.weight is not None
     count = min(batch.k, view.most_rows if batch.options.neighbours else NEIGHBOURS_UNASKED)
     rows, data, train = answers.row[at, :count], batch.training.data, batch.training.table
-    target, *cells = columns_of(
-        Sheet([Echo(train, [data.target.position, *_telling_columns(batch)], rows)]), slice(None)
-    )
+    near, far = _reasons(batch, at)
+    positions = [data.target.position, *_telling_columns(batch, near, far)]
+    target, *cells = columns_of(Sheet([Echo(train, positions, rows)]), slice(None))
     columns = [
         Column("row", [str(row + 1) for row in rows], style="dim"),
         Column("distance", readable(answers.distance[at, :count])),
@@ -54,7 +71,20 @@ def _neighbourhood(batch: Batch, query: int, view: View) -> Iterable[RenderableT
     ]
     if answers.adjusted is not None:
         columns.append(Column("adjusted", readable(answers.adjusted[at, :count])))
-    yield grid([*columns, *cells], view.width)
+    typed = batch.table.cells(np.array([batch.rows.start + query]))[0]
+    own = {position: one_line(typed[place]) for position, place in batch.queries.matched.items()}
+    first_line = [
+        "query",
+        "",
+        "",
+        own.get(positions[0], ""),
+        *[""] * (len(columns) - 4),
+        *(own.get(p, "") for p in positions[1:]),
+    ]
+    table = [
+        replace(c, cells=[cell, *c.cells]) for c, cell in zip([*columns, *cells], first_line, strict=True)
+    ]
+    yield grid(table, view.width, marked=[0])
     if count < batch.k:
         share = answers.weight[at, count:].sum()
         rest = f"… and {counted(batch.k - count, 'more neighbour')}, with {share:.0%} of the vote"
@@ -63,33 +93,41 @@ def _neighbourhood(batch: Batch, query: int, view: View) -> Iterable[RenderableT
         yield Text(
             f"Tied with the last, and sharing its vote: {counted(answers.more_tied[at], 'more row')}", "dim"
         )
-    if batch.yardstick is not None and answers.contributions is not None:
-        parts = answers.weight[at] @ answers.contributions[at] / answers.weight[at].sum()
-        names, shares = feature_names(batch), as_shares(parts)
-        if near := [names[feature] for feature in batch.yardstick.near_on(parts) if feature >= 0]:
-            yield Text.assemble(("Near on ", "green"), one_line(", ".join(near)))
-        if far := [f"{names[f]} ({shares[f]:.0%})" for f in batch.yardstick.far_on(parts) if f >= 0]:
-            yield Text.assemble(("Distance comes from ", "yellow"), one_line(", ".join(far)))
+    names = feature_names(batch)
+    if near:
+        yield Text.assemble(("Near on ", "green"), one_line(", ".join(names[near])))
+    if far:
+        shares = ", ".join(f"{names[feature]} ({share:.0%})" for feature, share in far.items())
+        yield Text.assemble(("Distance comes from ", "yellow"), one_line(shares))
 
 
-def _telling_columns(batch: Batch) -> list[int]:
-    """The compared columns first, those that count most leading, in case not all fit."""
+def _reasons(batch: Batch, at: int) -> tuple[list[int], dict[int, float]]:
+    """Over a query's neighbours, the features that they are near on, and the shares of those far on."""
+    answers = batch.answers
+    if batch.yardstick is None or answers is None or answers.contributions is None or answers.weight is None:
+        return [], {}
+    parts = answers.weight[at] @ answers.contributions[at] / answers.weight[at].sum()
+    near, far = (
+        features[features >= 0].tolist()
+        for features in (batch.yardstick.near_on(parts), batch.yardstick.far_on(parts))
+    )
+    return near, {feature: as_shares(parts)[feature] for feature in far}
+
+
+def _telling_columns(batch: Batch, near: list[int], far: Iterable[int]) -> list[int]:
+    """The columns that the explanation names come first, then the other compared ones, in case not all fit."""
     data, positions = batch.training.data, list(kept(batch.training.table, batch.options))
     if batch.options.keep is None:
-        weights = (
-            np.ones(len(data.features)) if batch.yardstick is None else batch.yardstick.importance.round(2)
-        )
-        rank = {feature.position: -1 - weight for feature, weight in zip(data.features, weights, strict=True)}
-        positions.sort(key=lambda position: rank.get(position, 0))
+        named = [feature for pair in zip_longest(near, far) for feature in pair if feature is not None]
+        order = dict.fromkeys(data.features[at].position for at in [*named, *range(len(data.features))])
+        positions = list(order | dict.fromkeys(positions))
     return [position for position in positions if position != data.target.position]
 
 
-def _headline(batch: Batch, query: int, view: View) -> Text:
+def _headline(batch: Batch, query: int) -> Text:
     fields = Sheet([prediction_field(batch), *extras(batch)])
     values = {column.name: column.cells[0] for column in columns_of(fields, slice(query, query + 1))}
-    cells = batch.table.cells(np.array([batch.rows.start + query]))[0]
-    given = ", ".join(f"{name}={cell}" for name, cell in zip(batch.table.names, cells, strict=True) if cell)
-    line = Text(one_line(shortened(f"Query {batch.numbers[query]}: {given}", view.width)) + "\n")
+    line = Text(f"{'Row' if batch.options.fill else 'Query'} {batch.numbers[query]}, ")
     prediction = values.pop("prediction")
     line.append(f"{one_line(batch.training.data.target.name)}: ").append(
         prediction or "no prediction", "bold green"

@@ -11,6 +11,7 @@ from knncli.core.ragged import Array
 from knncli.decide.answers import Answers
 from knncli.decide.explaining import Yardstick, as_shares
 from knncli.encode.dataset import Training
+from knncli.encode.queries import Queries
 from knncli.read.frames import FrameBlock
 from knncli.read.table import Table
 from knncli.read.texts import Texts
@@ -21,9 +22,9 @@ from knncli.render.sheet import Echo, Field, Nest, Part, Sheet
 class Batch:
     training: Training
     options: Options
-    table: Table  # of queries
-    offset: int  # how many queries came before that table
-    rows: slice  # of that table
+    queries: Queries
+    offset: int  # how many came before those
+    rows: slice  # of those
     answered: Array  # positions within `rows`; the others had nothing to compare
     answers: Answers | None
     yardstick: Yardstick | None = None
@@ -31,6 +32,10 @@ class Batch:
 
     def __len__(self) -> int:
         return self.rows.stop - self.rows.start
+
+    @property
+    def table(self) -> Table:
+        return self.queries.table
 
     @property
     def numbers(self) -> Array:

@@ -21,7 +21,9 @@ CHART_LINES = 8
 
 def screen(tuning: Tuning, command: str, view: View) -> Iterator[RenderableType]:
     ranked = np.argsort(tuning.means * (1 if tuning.score in ERRORS else -1), kind="stable")
-    shown = np.union1d(ranked[: view.most_rows], [tuning.best])
+    shown = np.union1d(
+        ranked[: max(view.most_rows, 25) if len(tuning.lines) == 1 else view.most_rows // 2], [tuning.best]
+    )
     settings = [tuning.settings[at] for at in shown]
     columns = [
         Column("", ["*" * int(at == tuning.best) for at in shown]),
@@ -52,5 +54,6 @@ def screen(tuning: Tuning, command: str, view: View) -> Iterator[RenderableType]
     best, *rest = summary(tuning)
     yield Text(best, "bold")
     yield Text("\n".join(rest))
+    yield Text("To use it, add a file of queries or -q to:", "dim")
     # The terminal wraps it, so that a copy holds no line break.
     yield Text(one_line(command), "cyan", no_wrap=True, overflow="ignore")

@@ -34,7 +34,7 @@ class Likeness:
         """One list for someone who liked every one of `sources`."""
         if not self._placed[list(sources)].all():
             raise DataError("--metric haversine needs a latitude and a longitude for what is asked about")
-        return self._lists(centre(self._points.take(np.array(sources))), [sources], k)[0]
+        return self._lists(centre(self._points.take(np.array(sources)), self._metric), [sources], k)[0]
 
     def like_each(self, rows: Array, k: int) -> list[list[Pick]]:
         placed = rows[self._placed[rows]]
@@ -43,7 +43,7 @@ class Likeness:
 
     def distances(self, sources: Sequence[int], rows: Array) -> Array:
         """Good for ordering a few rows, but not in the metric's own units."""
-        query = centre(self._points.take(np.array(sources)))
+        query = centre(self._points.take(np.array(sources)), self._metric)
         return Ruler(self._points, self._metric).distances(query, np.zeros(len(rows), np.intp), rows)
 
     def _lists(self, queries: Points, sources: Sequence[Sequence[int]], k: int) -> list[list[Pick]]:

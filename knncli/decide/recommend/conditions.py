@@ -57,7 +57,12 @@ def _meets(table: Table, position: int, sign: str, value: str) -> Array:
         )
     texts, wanted = table.text(position), folded(match_key(value))
     cells = (folded(match_key(cell)) for cell in texts.levels)
-    return np.array([wanted in cell if sign == "~" else wanted == cell for cell in cells], bool)[texts.codes]
+    if sign == "~":
+        return np.array([wanted in cell for cell in cells], bool)[texts.codes]
+    # In a tag list, genres=Comedy asks for the tag, as it does after -q.
+    mark = kinds.tag_separator(texts.levels) or "|"
+    fits = [wanted == cell or wanted in (tag.strip(" []'\"") for tag in cell.split(mark)) for cell in cells]
+    return np.array(fits, bool)[texts.codes]
 
 
 def _as_numbers(table: Table, position: int, value: str) -> tuple[Array, Any] | None:

@@ -1,5 +1,6 @@
 """Find the one item that a typed title means, or say why there is not exactly one."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,7 +13,7 @@ from knncli.decide.recommend.titles import key_words, spellings, split_year, wit
 from knncli.encode.terms import words
 from knncli.read.texts import match_key
 
-SUGGESTIONS = 4
+SUGGESTIONS = 3
 
 
 def find_item(catalogue: Catalogue, typed: str) -> int:
@@ -23,6 +24,8 @@ def find_item(catalogue: Catalogue, typed: str) -> int:
     if rows is None:
         raise DataError(f"{catalogue.table.name} has no title {quoted(typed)}. {_advice(catalogue, typed)}")
     if len(rows) > 1:
+        rows = _by_symbols(catalogue, rows, typed)
+    if len(rows) > 1:
         choices = listed((f"{catalogue.dated_title(row)} [{catalogue.handle(row)}]" for row in rows[:8]), 8)
         more = f" and {len(rows) - 8:,} more" * (len(rows) > 8)
         by_year = "Add the year, or give" if len(np.unique(catalogue.years[rows])) > 1 else "Give"
@@ -31,6 +34,12 @@ def find_item(catalogue: Catalogue, typed: str) -> int:
             f"{by_year} what is in square brackets, such as {catalogue.handle(rows[0])}"
         )
     return int(rows[0])
+
+
+def _by_symbols(catalogue: Catalogue, rows: Array, typed: str) -> Array:
+    """Punctuation does not matter, but the signs that tell C++ from C# and C do."""
+    fits = [re.findall("[+#]", catalogue.title_of(row)) == re.findall("[+#]", typed) for row in rows]
+    return rows[fits] if any(fits) else rows
 
 
 def _readings(catalogue: Catalogue, typed: str) -> Iterator[Array]:
@@ -80,6 +89,14 @@ def _squeezed(names: Array) -> list[str]:
 def _advice(catalogue: Catalogue, typed: str) -> str:
     from rapidfuzz import fuzz, process
 
+    if typed.startswith("id:"):
+        return (
+            "It has no column of ids; --id-column names one"
+            if catalogue.ids is None
+            else "No item has that id"
+        )
+    if typed.startswith("row:"):
+        return f"Its rows run from 1 to {len(catalogue):,}"
     wanted = key_words(split_year(typed)[0])
     known = [(at, parts) for at, name in enumerate(catalogue.names.levels) for parts in spellings(name)]
     scores = np.zeros(len(known))

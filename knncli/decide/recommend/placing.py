@@ -13,10 +13,11 @@ from knncli.core.sparse import Sparse
 from knncli.decide.recommend.traits import TITLE, Trait
 from knncli.encode import kinds
 from knncli.encode.features import Feature
-from knncli.encode.globe import coordinate_features
+from knncli.encode.globe import DEGREE_LIMITS, coordinate_features
 from knncli.encode.scaling import Scale, scaled_matrix
 from knncli.encode.space import SECONDS_A_DAY
 from knncli.encode.terms import rarity
+from knncli.search.spheres import on_globe
 
 # How much evidence, in units of the rarest term, makes a match count by half.
 DOUBT = {kinds.CATEGORY: 0.5, kinds.TAGS: 0.3, kinds.TEXT: 0.5, TITLE: 1.0}
@@ -45,9 +46,10 @@ def place(traits: Sequence[Trait], items: int, options: Options) -> Placement:
         numbers = [
             numbers[at] for at in coordinate_features([Feature(t.name, t.position, t.kind) for t in numbers])
         ]
-        return Placement(
-            Points.of(np.column_stack([np.asarray(t.values) for t in numbers])), Metric(metric), numbers, []
-        )
+        degrees = np.column_stack([np.asarray(trait.values) for trait in numbers])
+        if (np.abs(degrees[items:]) > DEGREE_LIMITS).any():
+            raise UsageError("-q: a latitude is within ±90 degrees, and a longitude within ±360")
+        return Placement(Points.of(degrees), Metric(metric), numbers, [])
     matrix, unknown = _scaled(
         numbers, items, rows, "range" if metric == "gower" else scale, metric == "cosine"
     )
@@ -131,10 +133,13 @@ def _bag(trait: Trait, items: int, twins: Array, *, plain: bool) -> Sparse:
     return Sparse.side_by_side([vectors, rest]).unit_rows()
 
 
-def centre(points: Points) -> Points:
+def centre(points: Points, metric: Metric) -> Points:
     """The mean of some points: what is nearest to it has the least squared distance to them all."""
     if len(points) == 1:
         return points
+    if metric.name == "haversine":  # longitudes wrap round, so the mean is taken on the globe
+        x, y, z = on_globe(points).numbers.mean(axis=0)
+        return Points.of(np.degrees([[np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)]]))
     bags = tuple(
         Sparse.summing(np.zeros_like(bag.columns), bag.columns, bag.values / len(points), (1, bag.width))
         for bag in points.bags

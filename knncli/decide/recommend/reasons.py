@@ -38,6 +38,8 @@ class Explainer:
 
     def why(self, sources: Sequence[int], row: int) -> str:
         placement = self._placement
+        if placement.metric.name == "haversine":
+            return "nearby"
         shared = (
             _shared(trait, bag, holders, sources, row)
             for trait, bag, holders in zip(placement.bags, placement.points.bags, self._holders, strict=False)
@@ -46,7 +48,7 @@ class Explainer:
         reasons = [reason.text for reason in found if not reason.faint or reason is found[0]]
         if len(reasons) < MOST_REASONS and placement.numbers:
             reasons += self._close_numbers(list(sources), row, 1 if len(reasons) > 1 else 2)
-        return "; ".join(reasons[:MOST_REASONS]) or "nearest overall, with nothing in common"
+        return "; ".join(reasons[:MOST_REASONS]) or "nothing in common, but no item is nearer"
 
     def _close_numbers(self, sources: list[int], row: int, most: int) -> list[str]:
         traits, scaled, values = self._placement.numbers, self._placement.points.numbers, self._numbers

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from knncli.core.errors import DataError
+from knncli.core.errors import DataError, nearest_names
 from knncli.core.options import Options
 from knncli.core.ragged import Array, starts_of
 from knncli.core.report import Reporter
@@ -161,7 +161,14 @@ def _trait(
         if odd or (
             isinstance(asked.values, Sparse) and (asked.values.columns == asked.values.width - 1).any()
         ):
-            reporter.note(f"-q: no item has {odd or 'some of what is given'} in {feature.name}")
+            spellings = feature.levels or feature.vocabulary
+            close = (
+                nearest_names(cells[0], spellings.names, 2, 80)
+                if spellings and feature.kind != kinds.TEXT
+                else []
+            )
+            hint = f". Did you mean {' or '.join(map(quoted, close))}?" * bool(close)
+            reporter.note(f"-q: no item has {odd or 'some of what is given'} in {feature.name}{hint}")
         parts.append(asked.values)
     values: Values
     terms = None
