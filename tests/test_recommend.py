@@ -114,7 +114,7 @@ def test_refusals(knn, movies, arguments, code, told):
     [
         (["year>=2005", "genres~action"], {3, 9}),
         (["Year < 1996"], {2, 21}),
-        (["genres=romance"], {11}),
+        (["genres=romance", "genres!=comedy"], {11}),
         (["year=1996", "genres not contains comedy"], {11}),
         (["title contains 'AMÉLIE'"], {4}),
     ],

@@ -59,9 +59,8 @@ def recommendations(
     allowed, k = rows_where(items.table, options.where), options.k or DEFAULT_K
     if options.where:
         if not allowed.any():
-            raise DataError(
-                f"no item of {items.table.name} meets --where {' --where '.join(map(shlex.quote, options.where))}"
-            )
+            typed = " --where ".join(map(shlex.quote, options.where))
+            raise DataError(f"no item of {items.table.name} meets --where {typed}")
         reporter.note(f"--where leaves {counted(int(allowed.sum()), 'item')}")
     sources = list(dict.fromkeys(find_item(items, title) for title in titles))
     if sources:

@@ -115,7 +115,7 @@ def _reasons(batch: Batch, at: int) -> tuple[list[int], dict[int, float]]:
 
 
 def _telling_columns(batch: Batch, near: list[int], far: Iterable[int]) -> list[int]:
-    """The columns that the explanation names come first, then the other compared ones, in case not all fit."""
+    """In case not all fit: the columns that the explanation names, then the other compared ones."""
     data, positions = batch.training.data, list(kept(batch.training.table, batch.options))
     if batch.options.keep is None:
         named = [feature for pair in zip_longest(near, far) for feature in pair if feature is not None]

@@ -58,7 +58,7 @@ class Cells:
     def nearest(self, coordinates: Array) -> Array:
         """Each point's nearest centre, up to float32 rounding."""
         operand = self.precision.operand(coordinates, self.origin, None)
-        parts = slices(len(operand), max(64, (96 << 10) // len(self.centres)))
+        parts = slices(len(operand), max(64, (1 << 18) // len(self.centres)))
         return np.concatenate([(operand[part] @ self._operand).argmin(axis=1) for part in parts])
 
     def floors(self, coordinates: Array, radii: Array) -> tuple[Array, Array]:
@@ -72,7 +72,7 @@ class Cells:
         error, norms = np.float32(self.precision.error), self._operand[-1]
         # The rounding that may have put a row in the wrong cell.
         misfiled = 4 * error * ((np.sqrt(norms) + radii) ** 2 + norms)
-        for part in slices(len(operand), max(64, (1 << 16) // len(radii))):
+        for part in slices(len(operand), max(64, (1 << 17) // len(radii))):
             squares = operand[part] @ self._operand  # each a lower bound, short by at most 2e(|q|²+|c|²)
             homes[part] = home = squares.argmin(axis=1)
             to_home = squares[np.arange(len(home)), home] + 6 * error * (operand[part, -2] + norms[home])

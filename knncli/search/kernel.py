@@ -1,4 +1,8 @@
-"""What a scan needs from a way of bounding distances. A scan picks the tiles; its kernel sifts them."""
+"""What a scan needs from a way of bounding distances. A scan picks the tiles; its kernel sifts them.
+
+Work is handed over in bulk. Each NumPy call may pass Python's lock to another thread and wait to
+get it back, so many small calls would leave the cores idle.
+"""
 
 from collections.abc import Sequence
 from typing import Any, Protocol
@@ -7,28 +11,29 @@ from knncli.core.points import Points
 from knncli.core.ragged import Array
 from knncli.search.shortlist import Shortlist
 
+Visit = tuple[slice, Sequence[Any]]  # some of the visitors, and the tiles that they meet
+
 
 class Sieve(Protocol):
-    """One block of queries on its way through the tiles. `visitors` are some of them; None is all."""
+    """One block of queries on its way through the tiles. `visitors` are positions in that block."""
 
     @property
     def shortlist(self) -> Shortlist: ...
 
-    def likeliest(self, visitors: Array | None, tiles: Sequence[Any], k: int) -> Array:
-        """For each visitor, k distinct rows of the tiles that have low bounds."""
+    def seed_scores(self, visitors: Array, visits: Sequence[Visit], rows: int) -> Array:
+        """By row and visitor, float32 scores that rank the first `rows` rows of each visit's tiles."""
 
-    def scan(self, visitors: Array | None, tiles: Sequence[Any]) -> None:
+    def scan(self, visitors: Array, visits: Sequence[Visit]) -> None:
         """Offer every row that the bound cannot put beyond a visitor's ceiling."""
-
-    def refresh(self) -> None:
-        """Measure the best offers so far, and take up the lower ceilings that they lead to."""
 
 
 class Kernel(Protocol):
     @property
     def tile_rows(self) -> int: ...
 
-    def cut(self, rows: Array, points: Points, coordinates: Array, centre: Array) -> Any:
-        """A tile: those rows, which are `points` and lie around `centre`, in the kernel's own form."""
+    def cut(
+        self, rows: Array, points: Points, coordinates: Array, centres: Array, parts: list[slice]
+    ) -> list[Any]:
+        """A tile for each part of those rows, which are `points` and each lie near one of `centres`."""
 
     def sieve(self, queries: Points, coordinates: Array, k: int) -> Sieve: ...

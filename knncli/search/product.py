@@ -1,6 +1,6 @@
-"""The kernel for Euclidean distance and its kin: one float32 matrix product per cache-sized tile."""
+"""The kernel for Euclidean distance and its kin: one float32 matrix product per tile."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,26 +8,23 @@ import numpy as np
 
 from knncli.core.points import Points
 from knncli.core.ragged import Array, starts_of
-from knncli.core.threads import slices
+from knncli.search.kernel import Visit
 from knncli.search.precision import UNDERFLOW, Precision
 from knncli.search.ruler import Ruler
-from knncli.search.shortlist import Shortlist, lowest_rows
+from knncli.search.shortlist import Shortlist
 from knncli.search.sketch import Sketch
 
-PADDING = 16
-SHALLOW_SCORES, DEEP_SCORES = 96 << 10, 1 << 20
+SCORES_AT_ONCE = 1 << 19
 MOST_RUNS = 1 << 17
-HIGHEST_CEILING, UNREACHABLE = 1e36, 1e38
+HIGHEST_CEILING = 1e36
 
 
 @dataclass(frozen=True)
 class Tile:
-    """One column per row, padded to whole vectors with columns that no query can reach."""
-
     rows: Array
     centre: Array
-    dense: Array
-    sparse: Any  # a SciPy matrix, or None
+    dense: Array  # a column for each row
+    sparse: Any  # likewise, as a SciPy matrix; or None
 
 
 @dataclass(frozen=True)
@@ -38,28 +35,30 @@ class Product:
     sketch: Sketch
     precision: Precision
     origin: Array | None
+    tile_rows: int = 1024
 
-    @property
-    def tile_rows(self) -> int:
-        return 2048 if self.sketch.has_sparse_part else 1024
-
-    def cut(self, rows: Array, points: Points, coordinates: Array, centre: Array) -> Tile:
-        centre, sparse = centre.copy() if self.origin is None else self.origin, self.sketch.sparse(points)
-        dense = np.zeros((len(centre) + 2, -(-len(rows) // PADDING) * PADDING), np.float32)
-        dense[:, : len(rows)] = self.precision.operand(coordinates, centre, sparse).T
-        dense[-2, len(rows) :] = UNREACHABLE
-        rest = None if sparse is None else sparse.times(self.precision.scale).to_scipy().T.tocsr()
-        return Tile(rows, centre, dense, rest)
+    def cut(
+        self, rows: Array, points: Points, coordinates: Array, centres: Array, parts: list[slice]
+    ) -> list[Tile]:
+        sparse = self.sketch.sparse(points)
+        operand = self.precision.operand(coordinates, centres if self.origin is None else self.origin, sparse)
+        terms = None if sparse is None else sparse.times(self.precision.scale).to_scipy()
+        return [
+            Tile(
+                rows[part],
+                centres[part.start].copy(),
+                operand[part].T.copy(),
+                None if terms is None else terms[part].T.tocsr(),
+            )
+            for part in parts
+        ]
 
     def sieve(self, queries: Points, coordinates: Array, k: int) -> "ProductSieve":
         return ProductSieve(self, queries, coordinates, k)
 
 
 class ProductSieve:
-    """Hits are rare, so a tile only yields the runs of eight scores that hold one.
-
-    Working out whose they are waits until there are many, which keeps Python out of the inner loop.
-    """
+    """Only a flat scan has sparse terms, and there every query visits every tile."""
 
     def __init__(self, product: Product, queries: Points, coordinates: Array, k: int) -> None:
         slack, sparse = product.sketch.slack(coordinates), product.sketch.sparse(queries)
@@ -67,108 +66,117 @@ class ProductSieve:
             product.ruler, queries, k, lambda limits: product.sketch.reach(limits, slack)
         )
         self._precision, self._coordinates, self._sparse = product.precision, coordinates, sparse
-        self._everyone = np.arange(len(queries))
-        self._shared = None if product.origin is None else self._operand(self._everyone, product.origin)
+        self._shared = None if product.origin is None else self._centred(coordinates, product.origin)
         self._terms = None if sparse is None else sparse.times(-2 * product.precision.scale).to_scipy()
-        self._found: list[tuple[Array, Array, Array, Array]] = []
-        self._runs = 0
+        self._scores = np.empty(SCORES_AT_ONCE + 8, np.float32)
 
-    def _operand(self, visitors: Array, centre: Array) -> Array:
-        rows = self._precision.operand(self._coordinates.take(visitors, axis=0), centre, self._sparse)
+    def _centred(self, coordinates: Array, centres: Array) -> Array:
+        rows = self._precision.operand(coordinates, centres, self._sparse)
         operand = rows * np.float32(-2)
         operand[:, -2], operand[:, -1] = 1, rows[:, -2]
         return operand
 
-    def likeliest(self, visitors: Array | None, tiles: Sequence[Tile], k: int) -> Array:
-        visitors, best = self._everyone if visitors is None else visitors, []
-        rows = np.concatenate([tile.rows for tile in tiles])
-        if self._shared is not None and self._terms is None:
-            tiles = [
-                Tile(
-                    rows,
-                    tiles[0].centre,
-                    np.hstack([tile.dense[:, : len(tile.rows)] for tile in tiles]),
-                    None,
-                )
-            ]
-        for part in slices(len(visitors), max(64, 2 * SHALLOW_SCORES // len(rows))):
-            scores = [self._by_row(visitors[part], tile) for tile in tiles]
-            best.append(lowest_rows(np.vstack(scores) if scores[1:] else scores[0], k))
-        return rows[np.concatenate(best)]
+    def _operand(self, visitors: Array, centres: list[tuple[slice, Array]]) -> Array:
+        if self._shared is not None:
+            return self._shared.take(visitors, axis=0)
+        around = np.zeros((len(visitors), self._coordinates.shape[1]))
+        for some, centre in centres:
+            around[some] = centre
+        return self._centred(self._coordinates.take(visitors, axis=0), around)
 
-    def _by_row(self, visitors: Array, tile: Tile) -> Array:
-        operand = (
-            self._operand(visitors, tile.centre)
-            if self._shared is None
-            else self._shared.take(visitors, axis=0)
-        )
-        scores = (tile.dense.T @ operand.T)[: len(tile.rows)]
-        if self._terms is not None:
-            _add(scores.T, self._terms[visitors] @ tile.sparse)
+    def seed_scores(self, visitors: Array, visits: Sequence[Visit], rows: int) -> Array:
+        scores = np.empty((rows, len(visitors)), np.float32)
+        operand = self._operand(visitors, []) if self._shared is not None else None
+        for some, tiles in visits:
+            start = 0
+            for tile in tiles:
+                count = min(len(tile.rows), rows - start)
+                asked = (
+                    self._operand(visitors[some], [(slice(None), tile.centre)])
+                    if operand is None
+                    else operand[some]
+                )
+                found = np.matmul(tile.dense[:, :count].T, asked.T, out=scores[start : start + count, some])
+                if self._terms is not None:
+                    found += (self._terms[visitors[some]] @ tile.sparse).toarray().T[:count]
+                start += count
         return scores
 
-    def refresh(self) -> None:
-        self._hand_over()
-        self.shortlist.tighten()
+    def scan(self, visitors: Array, visits: Sequence[Visit]) -> None:
         to_scores = self._precision.scale**2
-        self._ceilings = np.minimum(self.shortlist.ceiling, HIGHEST_CEILING / to_scores)
-        self._subtracted = self._ceilings * (to_scores * (1 + self._precision.error)) + UNDERFLOW
-        self._aimed = (
-            None if self._shared is None else self._less_ceilings(self._shared.copy(), self._everyone)
-        )
+        ceilings = np.minimum(self.shortlist.ceiling, HIGHEST_CEILING / to_scores)
+        operand = self._operand(visitors, [(some, tiles[0].centre) for some, tiles in visits])
+        operand[:, -1] -= (ceilings * (to_scores * (1 + self._precision.error)) + UNDERFLOW).take(visitors)
+        hits = _Hits(self._scores, visitors, ceilings, 1 / to_scores, self.shortlist)
+        for some, tiles in visits:
+            for tile in tiles:
+                step = SCORES_AT_ONCE // len(tile.rows)
+                for start in range(some.start, some.stop, step):
+                    stop = min(start + step, some.stop)
+                    scores = np.matmul(operand[start:stop], tile.dense, out=hits.room(start, stop, tile.rows))
+                    if self._terms is not None:
+                        _add(
+                            scores,
+                            (self._terms if stop - start == len(visitors) else self._terms[start:stop])
+                            @ tile.sparse,
+                        )
+        hits.hand_over()
 
-    def _less_ceilings(self, operand: Array, visitors: Array) -> Array:
-        operand[:, -1] -= self._subtracted[visitors]
-        return operand
 
-    def scan(self, visitors: Array | None, tiles: Sequence[Tile]) -> None:
-        for tile in tiles:
+class _Hits:
+    """Products fill one buffer, in which a score up to zero is a hit.
+
+    Hits are rare, so a full buffer only yields the runs of eight scores that hold one. Working out
+    whose they are waits until there are many.
+    """
+
+    def __init__(
+        self, scores: Array, visitors: Array, ceilings: Array, unit: float, shortlist: Shortlist
+    ) -> None:
+        self._scores, self._visitors, self._ceilings = scores, visitors, ceilings
+        self._unit, self._shortlist = np.float64(unit), shortlist
+        self._clear()
+
+    def _clear(self) -> None:
+        self._products: list[tuple[int, int, Array]] = []  # place among all scores, first visitor, rows
+        self._found: list[tuple[Array, Array]] = []
+        self._used = self._passed = self._runs = 0
+
+    def room(self, start: int, stop: int, rows: Array) -> Array:
+        size = (stop - start) * len(rows)
+        if self._used + size > SCORES_AT_ONCE:
+            self._sift()
             if self._runs > MOST_RUNS:
-                self.refresh()
-            for queries, scores in self._scores(visitors, tile):
-                runs = ((scores <= 0).view(np.uint64).ravel() != 0).nonzero()[0]
-                if len(runs):
-                    self._found.append((runs, scores.reshape(-1, 8).take(runs, axis=0), queries, tile.rows))
-                    self._runs += len(runs)
-                    if self._runs > 2 * MOST_RUNS:
-                        self._hand_over()
+                self.hand_over()
+        self._products.append((self._passed + self._used, start, rows))
+        self._used += size
+        return self._scores[self._used - size : self._used].reshape(stop - start, -1)
 
-    def _scores(self, visitors: Array | None, tile: Tile) -> Iterator[tuple[Array, Array]]:
-        """Some queries at a time, with their scores by query and row. Those up to zero are hits."""
-        queries = self._everyone if visitors is None else visitors
-        if self._aimed is None:
-            operand = self._less_ceilings(self._operand(queries, tile.centre), queries)
-        else:
-            operand = self._aimed if visitors is None else self._aimed.take(visitors, axis=0)
-        if self._terms is not None:  # only a flat scan has terms, and its blocks are small
-            yield queries, _add(operand @ tile.dense, self._terms @ tile.sparse)
-            return
-        # A shallow product is quickest inside the cache; a deep one gains more from long operands.
-        width, rows = tile.dense.shape
-        step = (SHALLOW_SCORES if width <= 48 else DEEP_SCORES) // rows
-        for start in range(0, len(queries), step):
-            yield queries[start : start + step], operand[start : start + step] @ tile.dense
+    def _sift(self) -> None:
+        scores = self._scores[: self._used + -self._used % 8]
+        scores[self._used :] = 1
+        runs = ((scores <= 0).view(np.uint64) != 0).nonzero()[0]
+        self._found.append((runs + self._passed // 8, scores.reshape(-1, 8).take(runs, axis=0)))
+        self._used, self._passed, self._runs = 0, self._passed + len(scores), self._runs + len(runs)
 
-    def _hand_over(self) -> None:
-        if not self._found:
-            return
-        runs, scores, queries, rows = (np.concatenate(parts) for parts in zip(*self._found, strict=True))
-        run_counts, _, query_counts, row_counts = np.array([list(map(len, found)) for found in self._found]).T
-        self._found, self._runs = [], 0
-        hits = (scores.ravel() <= 0).nonzero()[0]
-        run = hits >> 3
-        source = np.repeat(np.arange(len(run_counts)), run_counts)[run]
-        padded = (-(-row_counts // PADDING) * PADDING).astype(np.uint32)
-        query, row = np.divmod((runs[run] << 3 | hits & 7).astype(np.uint32), padded[source])
-        query = queries[starts_of(query_counts)[source] + query]
-        floors = self._ceilings[query] + scores.take(hits) * np.float64(self._precision.scale**-2)
-        self.shortlist.offer(query, rows[starts_of(row_counts)[source] + row], floors)
+    def hand_over(self) -> None:
+        self._sift()
+        if self._runs:
+            runs, scores = map(np.concatenate, zip(*self._found, strict=True))
+            places, firsts, rows = zip(*self._products, strict=True)
+            hits = (scores.ravel() <= 0).nonzero()[0]
+            at, lengths = runs.take(hits >> 3) << 3 | hits & 7, np.array(list(map(len, rows)))
+            counts = np.diff(np.searchsorted(at, places), append=len(at))
+            at -= np.repeat(places, counts)
+            query, row = np.divmod(at.astype(np.uint32), np.repeat(lengths.astype(np.uint32), counts))
+            query = self._visitors.take(np.repeat(firsts, counts) + query)
+            row = np.concatenate(rows).take(np.repeat(starts_of(lengths)[:-1], counts) + row)
+            self._shortlist.offer(query, row, self._ceilings.take(query) + scores.take(hits) * self._unit)
+        self._clear()
 
 
-def _add(scores: Array, sparse: Any) -> Array:
-    count, rows = sparse.shape
-    if sparse.nnz > count * rows // 12:
-        scores[:, :rows] += sparse.toarray()
+def _add(scores: Array, sparse: Any) -> None:
+    if sparse.nnz > scores.size // 12:
+        scores += sparse.toarray()
     else:
-        scores[np.repeat(np.arange(count), np.diff(sparse.indptr)), sparse.indices] += sparse.data
-    return scores
+        scores[np.repeat(np.arange(len(scores)), np.diff(sparse.indptr)), sparse.indices] += sparse.data

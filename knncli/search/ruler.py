@@ -10,7 +10,7 @@ from knncli.core.ragged import Array
 from knncli.core.sparse import Sparse
 from knncli.core.threads import slices
 
-CACHED_VALUES = 3 << 14
+CACHED_VALUES = 1 << 17
 NARROW = 4  # up to this width, adding columns one by one beats a row-wise sum and rounds as strips do
 TIE_AT_LEAST, TIE_AT_MOST = 1e-12, 1e-7  # as parts of the distance
 
@@ -54,7 +54,7 @@ class Ruler:
 
     def distances(self, queries: Points, query: Array, row: Array) -> Array:
         distances = np.empty(len(row))
-        values = CACHED_VALUES * (8 if queries.bags else 1)
+        values = CACHED_VALUES * (3 if queries.bags else 1)
         for part in slices(len(row), max(64, values // self.points.values_per_row)):
             distances[part] = self._combine(self.differences(queries, query[part], row[part]))
         return distances

@@ -1,8 +1,9 @@
 """The two strategies that sift tiles: all of them, or only those of the cells that can matter."""
 
-from collections.abc import Callable
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -11,18 +12,47 @@ from knncli.core.points import Points
 from knncli.core.ragged import Array, group_order, starts_of
 from knncli.core.threads import for_slices, in_parallel, slices
 from knncli.search.cells import Cells
-from knncli.search.kernel import Kernel
+from knncli.search.kernel import Kernel, Sieve, Visit
 from knncli.search.neighbours import Pairs
+from knncli.search.shortlist import lowest_rows
 from knncli.search.sketch import SPARE_BYTES, Sketch
 from knncli.search.sweep import gapped_rows
 
 STAGE_GROWTH = 6
+SEED_SCORES = 1 << 19
 NEAR_CELLS = 0.25  # cells within this part of a query's radius go first, to shrink it for the rest
 
 
 def _seed_rows(k: int) -> int:
     """A first ceiling comes from this many rows. The tighter it is, the fewer rows are offered."""
-    return 400 + 20 * k
+    return 300 + 20 * k
+
+
+def _seed(sieve: Sieve, visitors: Array, visits: Sequence[Visit], rows: int, k: int) -> None:
+    """Set each query's first ceiling. The visits cover the visitors in order, each with at least `rows` rows."""
+    seeds, stops = np.empty((len(visitors), k), np.intp), [some.stop for some, _ in visits]
+    for part in slices(len(visitors), max(64, SEED_SCORES // rows)):
+        inside = [
+            (slice(max(some.start - part.start, 0), min(some.stop, part.stop) - part.start), tiles)
+            for some, tiles in visits[bisect_right(stops, part.start) : bisect_left(stops, part.stop) + 1]
+        ]
+        best = lowest_rows(sieve.seed_scores(visitors[part], inside, rows), k)
+        candidates = np.concatenate([tile.rows for _, tiles in inside for tile in tiles])
+        firsts = starts_of(np.array([sum(len(tile.rows) for tile in tiles) for _, tiles in inside]))[:-1]
+        seeds[visitors[part]] = candidates[
+            best + np.repeat(firsts, [some.stop - some.start for some, _ in inside])[:, None]
+        ]
+    sieve.shortlist.seed(seeds)
+
+
+def _leading(tiles: Iterable[Any], rows: int) -> list[Any]:
+    """As many of the tiles as it takes to hold that many rows."""
+    taken = []
+    for tile in tiles:
+        taken.append(tile)
+        if (rows := rows - len(tile.rows)) <= 0:
+            break
+    return taken
 
 
 def _mapped(work: Callable[[slice], Array], length: int, width: int) -> Array:
@@ -33,7 +63,7 @@ def _mapped(work: Callable[[slice], Array], length: int, width: int) -> Array:
     def fill(part: slice) -> None:
         joined[part] = work(part)
 
-    for_slices(fill, length, max(256, (1 << 17) // max(width, 1)))
+    for_slices(fill, length, max(256, (1 << 18) // max(width, 1)))
     return joined
 
 
@@ -42,6 +72,7 @@ class FlatScan:
     kernel: Kernel
     sketch: Sketch
     tiles: list[Any]
+    rows: int
     block_size = 512
 
     @staticmethod
@@ -51,25 +82,27 @@ class FlatScan:
         parts = [parts[at] for at in np.argsort(np.arange(len(parts)) * 0.6180339887498949 % 1)]
 
         def cut(part: slice) -> Any:
-            some = points.take(part)
-            return kernel.cut(np.arange(part.start, part.stop), some, sketch.dense(some), origin)
+            some, rows = points.take(part), np.arange(part.start, part.stop)
+            return kernel.cut(rows, some, sketch.dense(some), origin[None], [slice(0, len(rows))])[0]
 
-        return FlatScan(kernel, sketch, list(in_parallel(cut, parts)))
+        return FlatScan(kernel, sketch, list(in_parallel(cut, parts)), len(points))
 
     def order(self, queries: Points) -> Array | None:
         return None
 
     def pairs(self, queries: Points, k: int) -> Pairs:
         sieve = self.kernel.sieve(queries, self.sketch.dense(queries), k)
-        wanted = 5 * _seed_rows(k) if len(self.tiles) > 8 else _seed_rows(k)
-        seeding = 1 + int(np.searchsorted(np.cumsum([len(tile.rows) for tile in self.tiles]), wanted))
-        sieve.shortlist.seed(sieve.likeliest(None, self.tiles[:seeding], k))
-        done, stop = 0, seeding * STAGE_GROWTH
+        everyone, rows = (
+            np.arange(len(queries)),
+            min(self.rows, _seed_rows(k) * (6 if len(self.tiles) > 8 else 1)),
+        )
+        seeding, whole = _leading(self.tiles, rows), slice(0, len(queries))
+        _seed(sieve, everyone, [(whole, seeding)], rows, k)
+        done, stop = 0, len(seeding) * STAGE_GROWTH
         while done < len(self.tiles):
-            sieve.refresh()
-            sieve.scan(None, self.tiles[done:stop])
+            sieve.shortlist.tighten()
+            sieve.scan(everyone, [(whole, self.tiles[done:stop])])
             done, stop = stop, stop * STAGE_GROWTH
-        sieve.refresh()
         return sieve.shortlist.finish()
 
 
@@ -107,18 +140,16 @@ class CellScan:
             coordinates = sketch.dense(some) if known is None else known.take(rows, axis=0)
             edges = np.flatnonzero(np.diff(home[rows], prepend=-1, append=-1))
             centres = cells.centres.take(home[rows], axis=0, mode="clip")
-            return [
-                (
-                    home[rows[start]],
-                    radius,
-                    kernel.cut(rows[part], some.take(part), coordinates[part], centres[start]),
-                )
-                for start, stop, radius in zip(
-                    edges, edges[1:], cells.radii(coordinates, centres, edges[:-1]), strict=False
-                )
+            parts = [
+                slice(start + piece.start, start + piece.stop)
+                for start, stop in pairwise(edges.tolist())
                 for piece in slices(stop - start, kernel.tile_rows)
-                for part in [slice(start + piece.start, start + piece.stop)]
             ]
+            starts = np.array([part.start for part in parts])
+            tiles = kernel.cut(rows, some, coordinates, centres, parts)
+            return list(
+                zip(home[rows[starts]], cells.radii(coordinates, centres, starts), tiles, strict=True)
+            )
 
         # Groups of whole cells, unless one cell is far too large to sketch at once.
         step = max(kernel.tile_rows, (1 << 17) // max(width, points.values_per_row))
@@ -148,30 +179,44 @@ class CellScan:
         floors, home = self.cells.floors(coordinates, self.radii)
         if self.gaps:
             floors[:, gapped_rows(queries)] = -np.inf
-        seeds, by_home = np.empty((len(queries), k), np.intp), group_order(home, len(self.sizes))
-        for visitors in np.split(by_home, np.flatnonzero(np.diff(home[by_home])) + 1):
-            seeds[visitors] = sieve.likeliest(visitors, self._around(home[visitors[0]], _seed_rows(k)), k)
-        sieve.shortlist.seed(seeds)
+        rows, homed = min(_seed_rows(k), int(self.sizes.sum())), _runs(np.bincount(home))
+        visits = [(some, _leading(self._around(cell), rows)) for cell, some in homed]
+        _seed(sieve, group_order(home, len(self.sizes)), visits, rows, k)
         done = np.zeros(floors.shape, bool)
         done[self.sizes[:-1] == 0] = True
         for part_of_radius in (NEAR_CELLS, 1.0):
-            sieve.refresh()
+            sieve.shortlist.tighten()
             radii = np.sqrt(self.sketch.reach(sieve.shortlist.limit, slack)) * self.cells.precision.scale
             radii = np.minimum(radii * (part_of_radius + 1e-5) + 1e-15, 1e30).astype(np.float32)
             due = np.greater(floors <= radii, done)
             done |= due
-            for cell in np.flatnonzero(due.any(axis=1)).tolist():
-                sieve.scan(due[cell].nonzero()[0], self.tiles[cell])
-        sieve.scan(None, self.tiles[-1])
-        sieve.refresh()
+            self._visit(sieve, due)
+        if self.tiles[-1]:
+            sieve.shortlist.tighten()
+            sieve.scan(np.arange(len(queries)), [(slice(0, len(queries)), self.tiles[-1])])
         return sieve.shortlist.finish()
 
-    def _around(self, cell: int, wanted: int) -> list[Any]:
-        """The tiles nearest to a cell, its own first, until they hold `wanted` rows."""
-        tiles = []
-        for other in chain(self.cells.by_nearness[cell], [-1]):
-            for tile in self.tiles[other]:
-                tiles.append(tile)
-                if (wanted := wanted - len(tile.rows)) <= 0:
-                    return tiles
-        return tiles
+    def _visit(self, sieve: Sieve, due: Array) -> None:
+        """`due` says which queries visit each cell."""
+        visits, queries = np.flatnonzero(due), due.shape[1]
+        starts = np.searchsorted(visits, np.arange(len(due) + 1) * queries)
+        step = max(queries, (1 << 20) // (len(self.cells.origin) + 2))
+        cuts = np.unique(
+            [*np.searchsorted(starts, np.arange(0, len(visits), step), side="right") - 1, len(due)]
+        )
+        for first, stop in pairwise(cuts.tolist()):
+            counts = np.diff(starts[first : stop + 1])
+            visitors = visits[starts[first] : starts[stop]] - np.repeat(
+                np.arange(first, stop) * queries, counts
+            )
+            sieve.scan(visitors, [(some, self.tiles[first + cell]) for cell, some in _runs(counts)])
+
+    def _around(self, cell: int) -> Iterator[Any]:
+        """Every tile, starting with the cell's own and the nearest."""
+        return chain.from_iterable(self.tiles[other] for other in chain(self.cells.by_nearness[cell], [-1]))
+
+
+def _runs(counts: Array) -> list[tuple[int, slice]]:
+    """For each count above zero, its position and its stretch of the total."""
+    edges = starts_of(counts).tolist()
+    return [(at, slice(start, stop)) for at, (start, stop) in enumerate(pairwise(edges)) if stop > start]

@@ -13,12 +13,14 @@ import numpy as np
 from knncli.core.points import GAP, UNSEEN, Points
 from knncli.core.ragged import Array, spread_sample
 from knncli.core.threads import slices
+from knncli.search.kernel import Visit
 from knncli.search.ruler import Ruler
-from knncli.search.shortlist import Shortlist, lowest_rows
+from knncli.search.shortlist import Shortlist
 
 STEPS = 30_000  # in the largest difference, or the largest sum over one group of columns
 GROUP = 32
-CACHED_VALUES = 1 << 17
+CACHED_VALUES = 3 << 17
+FLOORS_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,12 @@ class Sweep:
         groups = [spans[part] for part in slices(len(spans), GROUP)] + [ruler.mismatches]
         return Sweep(ruler, lows, spans, STEPS / max(gather(np.append(sizes, 1e-200)) for sizes in groups))
 
-    def cut(self, rows: Array, points: Points, coordinates: Array, centre: Array) -> Coarse:
+    def cut(
+        self, rows: Array, points: Points, coordinates: Array, centres: Array, parts: list[slice]
+    ) -> list[Coarse]:
+        return list(map(self._coarse(rows, points).only, parts))
+
+    def _coarse(self, rows: Array, points: Points) -> Coarse:
         gaps = _gaps(points).T if self.ruler.metric.name == "gower" else np.zeros(0, bool)
         steps = np.fmin(np.fmax(points.numbers - self.lows, 0), self.spans) * self.per_unit
         present = np.negative(~gaps, dtype=np.int16, order="C") if gaps.any() else None
@@ -67,9 +74,7 @@ class Sweep:
         shortlist = Shortlist(
             self.ruler, queries, k, lambda limits: limits * self.per_unit * stretch * (1 + 1e-4)
         )
-        return SweepSieve(
-            self, self.cut(np.arange(len(queries)), queries, coordinates, coordinates), shortlist
-        )
+        return SweepSieve(self, self._coarse(np.arange(len(queries)), queries), shortlist)
 
     def floors(self, asked: Coarse, known: Coarse) -> Array:
         """In steps, by query and row."""
@@ -124,31 +129,29 @@ class SweepSieve:
     asked: Coarse
     shortlist: Shortlist
 
-    def _parts(self, visitors: Array | None, rows: int) -> list[Coarse]:
-        asked = self.asked if visitors is None else self.asked.only(visitors)
-        parts = slices(len(asked.rows), max(8, 2 * CACHED_VALUES // rows))
-        return [asked] if len(parts) == 1 else [asked.only(part) for part in parts]
+    def seed_scores(self, visitors: Array, visits: Sequence[Visit], rows: int) -> Array:
+        scores = np.empty((rows, len(visitors)), np.float32)
+        for some, tiles in visits:
+            asked = self.asked.only(visitors[some])
+            scores[:, some] = np.hstack(
+                [self.sweep.floors(asked, tile.only(slice(rows))) for tile in tiles]
+            ).T[:rows]
+        return scores
 
-    def likeliest(self, visitors: Array | None, tiles: Sequence[Coarse], k: int) -> Array:
-        rows, best = np.concatenate([tile.rows for tile in tiles]), []
-        for asked in self._parts(visitors, len(rows)):
-            floors = np.hstack([self.sweep.floors(asked, tile) for tile in tiles])
-            best.append(lowest_rows(floors.T.astype(np.float32, order="C"), k))
-        return rows[np.concatenate(best)]
+    def scan(self, visitors: Array, visits: Sequence[Visit]) -> None:
+        for some, tiles in visits:
+            for part in slices(some.stop - some.start, max(8, FLOORS_AT_ONCE // len(tiles[0].rows))):
+                asked = self.asked.only(visitors[some][part])
+                for tile in tiles:
+                    self._offer(asked.rows, tile.rows, self.sweep.floors(asked, tile))
 
-    def scan(self, visitors: Array | None, tiles: Sequence[Coarse]) -> None:
-        for asked in self._parts(visitors, len(tiles[0].rows)) if tiles else []:
-            for tile in tiles:
-                floors = self.sweep.floors(asked, tile)
-                highest = 1e30 if floors.dtype.kind == "f" else np.iinfo(floors.dtype).max
-                ceilings = np.minimum(self.shortlist.ceiling[asked.rows], highest).astype(floors.dtype)
-                hits = np.flatnonzero(floors <= ceilings[:, None])
-                if len(hits):
-                    query, row = np.divmod(hits, floors.shape[1])
-                    self.shortlist.offer(asked.rows[query], tile.rows[row], floors.take(hits).astype(float))
-
-    def refresh(self) -> None:
-        self.shortlist.tighten()
+    def _offer(self, queries: Array, rows: Array, floors: Array) -> None:
+        highest = 1e30 if floors.dtype.kind == "f" else np.iinfo(floors.dtype).max
+        ceilings = np.minimum(self.shortlist.ceiling[queries], highest).astype(floors.dtype)
+        hits = np.flatnonzero(floors <= ceilings[:, None])
+        if len(hits):
+            query, row = np.divmod(hits, len(rows))
+            self.shortlist.offer(queries[query], rows[row], floors.take(hits).astype(float))
 
 
 def _gaps(points: Points) -> Array:
