@@ -158,7 +158,7 @@ def _best_projection(
     """The number of principal components that best trades a narrower product for more rows to measure."""
     width = rows.shape[1]
     full_cost = expected * len(points) * _pair_cost(width)
-    if width < 24 or 0.2 * width**3 + 0.1 * len(rows) * width**2 > 0.1 * full_cost:
+    if width < 40 or 0.2 * width**3 + 0.1 * len(rows) * width**2 > 0.1 * full_cost:
         return None
     centre = rows.mean(axis=0)
     centred = rows - centre
@@ -177,14 +177,15 @@ def _best_projection(
         )
         passing = np.mean(_squared_distances(left, right) <= ((np.sqrt(ceilings) + blur) ** 2)[:, None])
         projecting = (1 / expected + 1 / len(points)) * width * (1 + 0.035 * kept) if kept < width else 0
-        return float(_pair_cost(kept) + passing * _measure_cost(points) + projecting)
+        # A row that passes is also sorted, and more pass before a ceiling has settled.
+        return float(_pair_cost(kept) + passing * (_measure_cost(points) + 600) + projecting)
 
     costs = {
         kept: cost(kept) for kept in (6, 14, 22, 30, 46, 62, 94, 126, 190, 254, 382) if kept < 0.75 * width
     }
     best = min(costs, key=costs.__getitem__)
     return (
-        Projection(centre, np.ascontiguousarray(axes[:, :best])) if costs[best] < 0.8 * cost(width) else None
+        Projection(centre, np.ascontiguousarray(axes[:, :best])) if costs[best] < 0.75 * cost(width) else None
     )
 
 

@@ -14,7 +14,7 @@ from knncli.search.ruler import Ruler
 from knncli.search.shortlist import Shortlist
 from knncli.search.sketch import Sketch
 
-SCORES_AT_ONCE = 1 << 19
+SCORES_AT_ONCE = 3 << 17
 MOST_RUNS = 1 << 17
 HIGHEST_CEILING = 1e36
 

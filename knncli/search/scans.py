@@ -29,7 +29,7 @@ def _seed_rows(k: int) -> int:
 
 
 def _seed(sieve: Sieve, visitors: Array, visits: Sequence[Visit], rows: int, k: int) -> None:
-    """Set each query's first ceiling. The visits cover the visitors in order, each with at least `rows` rows."""
+    """Set each query's first ceiling. The visits cover the visitors in order, and each has `rows` rows."""
     seeds, stops = np.empty((len(visitors), k), np.intp), [some.stop for some, _ in visits]
     for part in slices(len(visitors), max(64, SEED_SCORES // rows)):
         inside = [

@@ -79,7 +79,7 @@ class StripSearch:
     levels: list[Level]
     rows: Array
     columns: Array  # by column, in the order of `rows`
-    block_size = 1536
+    block_size = 3072
 
     @staticmethod
     def build(ruler: Ruler, k: int) -> "StripSearch":
@@ -102,22 +102,17 @@ class StripSearch:
         )
         return StripSearch(ruler.metric.power, levels, rows, columns)
 
-    def _places(self, numbers: Array) -> Array:
-        """Where each query would stand among the sorted rows."""
+    def _keys(self, numbers: Array) -> Array:
+        """Each query's key in the last level."""
         strip = np.zeros(len(numbers), np.int64)
-        for level, values in zip(self.levels, numbers.T, strict=True):
+        for level, values in zip(self.levels[:-1], numbers.T, strict=False):
             found = np.searchsorted(level.last_keys[:-1], level.steps.keys(strip, values))
             strip = found - (level.last_keys[found] >> level.steps.bits > strip)  # past its strip's end
-        return strip
+        return self.levels[-1].steps.keys(strip, numbers[:, -1])
 
     def order(self, queries: Points) -> Array | None:
         """Neighbouring queries find the same rows still in cache."""
-        strip = np.zeros(len(queries), np.int64)
-        for level, values in zip(self.levels[:2], queries.numbers.T, strict=False):
-            keys = level.steps.keys(strip, values)
-            if level is self.levels[0] and len(self.levels) > 1:
-                strip = np.searchsorted(level.last_keys[:-1], keys)
-        return np.argsort(keys)
+        return np.argsort(self._keys(queries.numbers))
 
     def _totals(self, asked: list[Array], positions: Array) -> Array:
         """The sum, or for Chebyshev distance the largest, of the powered differences."""
@@ -143,9 +138,8 @@ class StripSearch:
     def first_budgets(self, numbers: Array, k: int) -> Array:
         """A total that k rows are within, from the rows that are sorted next to each query."""
         size = min(4 * k + 8, len(self.rows))
-        positions = np.clip(self._places(numbers) - size // 2, 0, len(self.rows) - size)[:, None] + np.arange(
-            size
-        )
+        places = np.searchsorted(self.levels[-1].first_keys, self._keys(numbers))
+        positions = np.clip(places - size // 2, 0, len(self.rows) - size)[:, None] + np.arange(size)
         return np.sort(self._totals(list(numbers.T[:, :, None]), positions))[:, k - 1]
 
     def runs(self, numbers: Array, budgets: Array) -> tuple[Array, Array, Array]:
