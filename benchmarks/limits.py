@@ -5,7 +5,6 @@ import time
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from benchmarks.timing import KNN, chosen, heading, peak_megabytes, row
 
@@ -23,13 +22,16 @@ CASES = {
 
 
 def write(path, rows, columns, classes):
+    """Fixed-width digits, since pandas would take minutes to write these."""
     rng, step = np.random.default_rng(rows), 2_000_000 // columns
-    for start in range(0, rows, step):
-        frame = pd.DataFrame(rng.integers(-3000, 3000, (min(step, rows - start), columns)) / 1000).add_prefix(
-            "x"
-        )
-        frame["class"] = np.char.add("c", rng.integers(0, classes, len(frame)).astype(str))
-        frame.to_csv(path, index=False, header=not start, mode="a" if start else "w")
+    with path.open("wb") as file:
+        file.write(",".join([*(f"x{at}" for at in range(columns)), "class\n"]).encode())
+        for start in range(0, rows, step):
+            cells = rng.integers(ord("0"), ord("9") + 1, (min(step, rows - start), columns + 1, 6), np.uint8)
+            cells[:, :, 1], cells[:, :, 5] = ord("."), ord(",")
+            labels = rng.integers(0, classes, (len(cells), 1)) // [1000, 100, 10, 1] % 10
+            cells[:, -1, 0], cells[:, -1, 1:5], cells[:, -1, 5] = ord("c"), labels + ord("0"), ord("\n")
+            file.write(cells.tobytes())
 
 
 def main(argv):

@@ -165,3 +165,13 @@ def test_queries_in_another_dialect_find_their_own_rows(seed, tmp_path, knn):
     run = knn("predict", tmp_path / "train", tmp_path / "queries", "-t", "price", "-k", 1, "--neighbours")
     assert run.numbers("prediction") == table["price"]
     assert set(run.numbers("distance")) == {0}
+
+
+def test_a_very_wide_table_keeps_its_text_as_typed(knn, save):
+    header = ",".join([*(f"x{at}" for at in range(400)), "label"])
+    rows = [
+        ",".join([*(f"{row + at}.5" for at in range(400)), label])
+        for row, label in enumerate(["ab", "007", "cd", "None"])
+    ]
+    table = save("\n".join([header, *rows]))
+    assert knn("predict", table, table, "-k", 1).column("prediction") == ["ab", "007", "cd", "None"]

@@ -14,6 +14,7 @@ from knncli.cli.predict import predict
 from knncli.cli.recommend import recommend
 from knncli.cli.tune_k import tune_k
 from knncli.core.errors import KnnError, UsageError
+from knncli.core.memory import reuse_freed_memory
 from knncli.render.literal import one_line
 
 
@@ -67,6 +68,7 @@ def run() -> None:
     for library in ("OPENBLAS", "MKL", "OMP"):
         os.environ[f"{library}_NUM_THREADS"] = "1"  # knn runs its own threads
     gc.set_threshold(200_000, 50, 1000)  # collecting while pandas imports costs a tenth of a small job
+    reuse_freed_memory()
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that -o cleans up
     try:
         cli(prog_name="knn")

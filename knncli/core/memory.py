@@ -1,6 +1,7 @@
-"""How much memory this process may use, so that a job too large is refused before it swaps."""
+"""How much memory this process may use, and when freed memory goes back to the system."""
 
 import os
+import sys
 from contextlib import suppress
 from functools import cache
 
@@ -30,3 +31,23 @@ def require_memory(needed: float, what: str, remedy: str = "Use fewer rows or co
             f"{what} needs over {needed / 2**30:,.1f} GB of memory, "
             f"and the limit here is {memory_limit() / 2**30:,.1f} GB. {remedy}"
         )
+
+
+def _ask_glibc(function: str, *arguments: int) -> None:
+    if sys.platform == "linux":
+        import ctypes
+
+        if call := getattr(ctypes.CDLL(None), function, None):
+            call(*arguments)
+
+
+def reuse_freed_memory() -> None:
+    """glibc hands large blocks back at once, and faulting them in again costs a tenth of a large job."""
+    trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+    for setting, megabytes in ((trim_threshold, 64), (top_pad, 8), (mmap_threshold, 16)):
+        _ask_glibc("mallopt", setting, megabytes << 20)
+
+
+def release_freed_memory() -> None:
+    """The holes that many small arrays leave cannot hold the large ones that follow."""
+    _ask_glibc("malloc_trim", 0)

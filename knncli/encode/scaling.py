@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from knncli.core.ragged import Array
-from knncli.core.threads import for_slices
+from knncli.core.threads import for_slices, slices
 
 FARTHEST = 1e150
+COLUMNS_AT_ONCE = 64  # so that a block is turned round inside the cache
 
 
 @dataclass(frozen=True)
@@ -86,13 +87,14 @@ def scaled_matrix(columns: Sequence[Array], scales: Sequence[Scale], rows: Array
 
     def fill(part: slice) -> None:
         chosen = part if rows is None else rows[part]
-        block = np.empty((len(columns), part.stop - part.start))
-        for line, values, scale in zip(block, columns, scales, strict=True):
-            line[:] = scale.origin.remove(values[chosen])
-        np.copyto(block, fills, where=np.isnan(block))
-        block -= centres
-        block *= factors
-        matrix[part] = np.clip(block, -FARTHEST, FARTHEST, out=block).T
+        for some in slices(len(columns), COLUMNS_AT_ONCE):
+            block = np.empty((some.stop - some.start, part.stop - part.start))
+            for line, values, scale in zip(block, columns[some], scales[some], strict=True):
+                line[:] = scale.origin.remove(values[chosen])
+            np.copyto(block, fills[some], where=np.isnan(block))
+            block -= centres[some]
+            block *= factors[some]
+            matrix[part, some] = np.clip(block, -FARTHEST, FARTHEST, out=block).T
 
-    for_slices(fill, count, max(2048, (1 << 17) // max(len(columns), 1)))
+    for_slices(fill, count, max(4096, (1 << 18) // max(len(columns), 1)))
     return matrix

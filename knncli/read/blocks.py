@@ -18,6 +18,7 @@ from knncli.read.table import Column
 from knncli.read.texts import Texts
 
 _ZERO, _PLUS = b"0+"
+MANY_COLUMNS = 300
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,11 @@ class TextBlock:
         return self._as_text([position])[position]
 
     def parse(self, positions: Sequence[int], layout: Layout) -> dict[int, Column]:
+        if len(positions) > MANY_COLUMNS and (texts := [at for at in positions if at in layout.text_columns]):
+            # Told one column's type, pandas does extra work for every column. Parsing twice is quicker.
+            others = [at for at in positions if at not in layout.text_columns]
+            columns = self.parse(others, replace(layout, text_columns={})) if others else {}
+            return columns | {at: Column(texts=cells) for at, cells in self._as_text(texts).items()}
         known_texts = layout.text_columns
         frame = self._frame(
             positions,

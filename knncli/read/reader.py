@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from knncli.core.errors import DataError
-from knncli.core.memory import require_memory
+from knncli.core.memory import release_freed_memory, require_memory
 from knncli.core.options import Options
 from knncli.core.report import Reporter
 from knncli.core.threads import in_parallel
@@ -132,7 +132,10 @@ def _whole_table(source: Source, text: DelimitedText, parser: _Parser) -> Table:
         for block, columns in in_parallel(parser.parse, affordable_blocks()):
             parts.append((block, columns))
             parser.reporter.advance(block.size)
-    return parser.table(parts, last=True)
+    table = parser.table(parts, last=True)
+    if len(table) * len(parser.positions) > BATCH_VALUES:
+        release_freed_memory()
+    return table
 
 
 def _batches(source: Source, text: DelimitedText, parser: _Parser) -> Iterator[Table]:

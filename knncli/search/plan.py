@@ -108,7 +108,7 @@ def _choose_scan(
     sparse = sketch.has_sparse_part and sweep is None
     if sparse or expected < 200 or cost < WORTH_A_TRIAL or not len(origin):
         return FlatScan.build(points, sweep or Product(ruler, sketch, precision, origin), sketch, origin)
-    size = min(6144, max(1024, min(len(points) // 8, (1 << 21) // len(origin))))
+    size = min(6144, max(512, min(max(1024, len(points) // 8), (1 << 21) // len(origin))))
     sample, trial = (
         points.take(spread_sample(len(points), size)),
         queries.take(spread_sample(len(queries), TRIAL_QUERIES)),

@@ -35,7 +35,11 @@ class Product:
     sketch: Sketch
     precision: Precision
     origin: Array | None
-    tile_rows: int = 1024
+
+    @property
+    def tile_rows(self) -> int:
+        """A call to SciPy costs too much to be made for every small tile."""
+        return 4096 if self.sketch.has_sparse_part else 1024
 
     def cut(
         self, rows: Array, points: Points, coordinates: Array, centres: Array, parts: list[slice]
@@ -58,7 +62,7 @@ class Product:
 
 
 class ProductSieve:
-    """Only a flat scan has sparse terms, and there every query visits every tile."""
+    """Only a flat scan has sparse terms, and there all the queries meet each tile at once."""
 
     def __init__(self, product: Product, queries: Points, coordinates: Array, k: int) -> None:
         slack, sparse = product.sketch.slack(coordinates), product.sketch.sparse(queries)
@@ -68,7 +72,9 @@ class ProductSieve:
         self._precision, self._coordinates, self._sparse = product.precision, coordinates, sparse
         self._shared = None if product.origin is None else self._centred(coordinates, product.origin)
         self._terms = None if sparse is None else sparse.times(-2 * product.precision.scale).to_scipy()
-        self._scores = np.empty(SCORES_AT_ONCE + 8, np.float32)
+        self._scores = np.empty(
+            8 + (SCORES_AT_ONCE if sparse is None else len(queries) * product.tile_rows), np.float32
+        )
 
     def _centred(self, coordinates: Array, centres: Array) -> Array:
         rows = self._precision.operand(coordinates, centres, self._sparse)
@@ -110,16 +116,12 @@ class ProductSieve:
         hits = _Hits(self._scores, visitors, ceilings, 1 / to_scores, self.shortlist)
         for some, tiles in visits:
             for tile in tiles:
-                step = SCORES_AT_ONCE // len(tile.rows)
+                step = (len(self._scores) - 8) // len(tile.rows)
                 for start in range(some.start, some.stop, step):
                     stop = min(start + step, some.stop)
                     scores = np.matmul(operand[start:stop], tile.dense, out=hits.room(start, stop, tile.rows))
                     if self._terms is not None:
-                        _add(
-                            scores,
-                            (self._terms if stop - start == len(visitors) else self._terms[start:stop])
-                            @ tile.sparse,
-                        )
+                        _add(scores, self._terms @ tile.sparse)
         hits.hand_over()
 
 
@@ -144,7 +146,7 @@ class _Hits:
 
     def room(self, start: int, stop: int, rows: Array) -> Array:
         size = (stop - start) * len(rows)
-        if self._used + size > SCORES_AT_ONCE:
+        if self._used + size > len(self._scores) - 8:
             self._sift()
             if self._runs > MOST_RUNS:
                 self.hand_over()
