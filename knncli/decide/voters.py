@@ -45,15 +45,17 @@ class Voters:
     by_point: Array  # the class of each point, or the mean level of its rows
     trend: Array | None
     class_sizes: Array  # empty for a number
-    extremes: Array  # the two lowest answers, then the two highest
+    extremes: Array  # with a trend: the two lowest answers, then the two highest
     balance: bool
     columns: int
 
     @staticmethod
     def fit(data: Dataset, space: Space, balance: bool) -> "Voters":
-        data = data.with_rows(np.sort(data.rows))
-        points, trend = space.encode(data.values, unless_all(data))
-        answers = data.answers[data.rows]
+        if (data.rows[1:] < data.rows[:-1]).any():
+            data = data.with_rows(np.sort(data.rows))
+        rows = unless_all(data)
+        points, trend = space.encode(data.values, rows)
+        answers = data.answers if rows is None else data.answers[rows]
         index = Index(points, space.metric, apart=answers if data.class_count else None)
         levels = answers if trend is None else space.adjustment.remove(answers, trend)
         if data.class_count:
@@ -61,7 +63,7 @@ class Voters:
         else:
             by_point, sizes = index.groups.means(levels), np.empty(0, int)
         ends = np.clip([0, 1, len(answers) - 2, len(answers) - 1], 0, len(answers) - 1)
-        extremes = np.partition(answers, ends)[ends]
+        extremes = np.empty(0) if trend is None else np.partition(answers, ends)[ends]
         return Voters(
             space, index, data.rows, levels, by_point, trend, sizes, extremes, balance, len(data.features)
         )

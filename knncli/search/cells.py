@@ -59,7 +59,9 @@ class Cells:
         """Each point's nearest centre, up to float32 rounding."""
         operand = self.precision.operand(coordinates, self.origin, None)
         parts = slices(len(operand), max(64, (1 << 18) // len(self.centres)))
-        return np.concatenate([(operand[part] @ self._operand).argmin(axis=1) for part in parts])
+        return np.concatenate([(operand[part] @ self._operand).argmin(axis=1) for part in parts]).astype(
+            np.int16
+        )
 
     def floors(self, coordinates: Array, radii: Array) -> tuple[Array, Array]:
         """By cell and query, a lower bound on the distance to any row of the cell; and each query's own cell.

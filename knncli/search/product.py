@@ -173,7 +173,9 @@ class _Hits:
             query, row = np.divmod(at.astype(np.uint32), np.repeat(lengths.astype(np.uint32), counts))
             query = self._visitors.take(np.repeat(firsts, counts) + query)
             row = np.concatenate(rows).take(np.repeat(starts_of(lengths)[:-1], counts) + row)
-            self._shortlist.offer(query, row, self._ceilings.take(query) + scores.take(hits) * self._unit)
+            self._shortlist.offer(
+                query, row.astype(np.intp), self._ceilings.take(query) + scores.take(hits) * self._unit
+            )
         self._clear()
 
 

@@ -133,6 +133,7 @@ class CellScan:
             home[gapped_rows(points)] = count
         sizes = np.bincount(home, minlength=count + 1)
         members, starts = group_order(home, count + 1), starts_of(sizes)
+        members = members.astype(np.int32) if len(members) < 1 << 31 else members
 
         def cut(group: slice) -> list[tuple[int, float, Any]]:
             rows = members[group]

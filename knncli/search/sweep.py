@@ -151,7 +151,7 @@ class SweepSieve:
         hits = np.flatnonzero(floors <= ceilings[:, None])
         if len(hits):
             query, row = np.divmod(hits, len(rows))
-            self.shortlist.offer(queries[query], rows[row], floors.take(hits).astype(float))
+            self.shortlist.offer(queries[query], rows[row].astype(np.intp), floors.take(hits).astype(float))
 
 
 def _gaps(points: Points) -> Array:
