@@ -3,6 +3,7 @@
 Costs are rough nanoseconds on one core. They steer speed only: every strategy is exact.
 """
 
+import sys
 from dataclasses import replace
 from typing import Protocol
 
@@ -67,8 +68,11 @@ def choose(ruler: Ruler, queries: Points, expected: int, k: int, gaps: bool) -> 
     )
     scan_cost = expected * len(points) * (0.2 * points.width if swept else _pair_cost(points.width))
     if points.width == points.numbers.shape[1] > 0 and not gaps:
-        tree_cost = TREE_IMPORT + 300 * len(points) + expected * _tree_query_cost(points.width, power, k)
-        if points.width <= STRIP_COLUMNS and power in (1, 2, np.inf) and scan_cost > 80 * len(points):
+        loading = TREE_IMPORT * ("scipy.spatial" not in sys.modules)
+        tree_cost = loading + 300 * len(points) + expected * _tree_query_cost(points.width, power, k)
+        building = 40 * points.numbers.size
+        hopeful = building + expected * 160 * points.width * (k + 2) < min(scan_cost, tree_cost)
+        if points.width <= STRIP_COLUMNS and power in (1, 2, np.inf) and hopeful:
             strips = StripSearch.build(ruler, k)
             if expected * _strip_cost(strips, queries, k) < min(scan_cost, tree_cost):
                 return strips
@@ -90,7 +94,7 @@ def _strip_cost(strips: StripSearch, queries: Points, k: int) -> float:
         _, _, lengths = strips.runs(asked, strips.first_budgets(asked, k))
     except Crowded:
         return np.inf
-    return 100 * k + (100 * len(lengths) + 15 * float(lengths.sum())) / len(asked)
+    return 150 * k + (150 * len(lengths) + 20 * float(lengths.sum())) / len(asked)
 
 
 def _frame(sketch: Sketch, points: Points) -> tuple[Array, Precision]:

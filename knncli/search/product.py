@@ -14,7 +14,7 @@ from knncli.search.ruler import Ruler
 from knncli.search.shortlist import Shortlist
 from knncli.search.sketch import Sketch
 
-SCORES_AT_ONCE = 3 << 17
+SCORES_AT_ONCE = 1 << 19
 MOST_RUNS = 1 << 17
 HIGHEST_CEILING = 1e36
 
@@ -39,7 +39,7 @@ class Product:
     @property
     def tile_rows(self) -> int:
         """A call to SciPy costs too much to be made for every small tile."""
-        return 4096 if self.sketch.has_sparse_part else 1024
+        return 4096 if self.sketch.has_sparse_part else 512
 
     def cut(
         self, rows: Array, points: Points, coordinates: Array, centres: Array, parts: list[slice]

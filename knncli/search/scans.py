@@ -73,7 +73,10 @@ class FlatScan:
     sketch: Sketch
     tiles: list[Any]
     rows: int
-    block_size = 512
+
+    @property
+    def block_size(self) -> int:
+        return 512 if self.sketch.has_sparse_part else 1024
 
     @staticmethod
     def build(points: Points, kernel: Kernel, sketch: Sketch, origin: Array) -> "FlatScan":
