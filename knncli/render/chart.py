@@ -39,7 +39,10 @@ def chart(tuning: Tuning, width: int, height: int) -> Text:
         drawn = np.array([[ord(cell) - ord(BLANK) for cell in row] for row in canvas.plot("\n").split("\n")])
         dots |= drawn
         colours[drawn > 0] = colour
-        legend.append("  ━\xa0", colour).append(label(tuning, setting).replace(" ", "\xa0"))
+        name = label(tuning, setting)
+        if len(legend.plain.rpartition("\n")[2]) + len(name) + 4 > width:
+            legend.append("\n" + " " * margin)
+        legend.append("  ━ ", colour).append(name)
     best = lines - 1 - round(ys[tuning.best]) // 4, round(xs[tuning.best_line.index(tuning.best)]) // 2
     text = Text()
     for line in range(lines):

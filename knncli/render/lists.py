@@ -16,8 +16,6 @@ if TYPE_CHECKING:
 
     from knncli.render.grid import View
 
-KEPT_WIDTH = 16  # a kept column is cut short, so that the titles and reasons stay readable
-
 
 def sheet_of(
     lists: Sequence[ItemList], catalogue: Catalogue, kept: Sequence[int], measure: str, *, owners: bool
@@ -59,17 +57,20 @@ def screens(sheets: Iterable[Sheet], view: "View") -> Iterator["RenderableType"]
         columns, lines = parts, lines + len(sheet)
         if lines > view.most_rows:
             break
+    kept = [column for column in columns if column.optional]
+    if sum(column.width for column in kept) > view.width // 5:  # they would squeeze the titles
+        *columns, why = (column for column in columns if not column.optional)
+        below = ([f"{column.name}: {cell}" for cell in column.cells] for column in kept)
+        columns.append(replace(why, cells=list(map("\n".join, zip(why.cells, *below, strict=True)))))
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for column in columns:
         short = column.numeric or column.width <= 12
-        widest = KEPT_WIDTH if column.optional else None
         table.add_column(
             Text(column.name),
             justify="right" if column.numeric and column.name != "title" else "left",
             style={"title": "bold", "why": "dim"}.get(column.name, ""),
-            no_wrap=short or column.optional,
-            max_width=widest,
-            overflow="ellipsis" if column.optional else "fold",
+            no_wrap=short,
+            overflow="fold",
         )
     for cells in zip(*(column.cells for column in columns), strict=True):
         table.add_row(*map(Text, cells))

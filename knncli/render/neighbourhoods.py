@@ -60,7 +60,7 @@ def _neighbourhood(batch: Batch, query: int, view: View) -> Iterable[RenderableT
     assert answers.distance is not None and answers.weight is not None
     count = min(batch.k, view.most_rows if batch.options.neighbours else NEIGHBOURS_UNASKED)
     rows, data, train = answers.row[at, :count], batch.training.data, batch.training.table
-    near, far = _reasons(batch, at)
+    near, far = _reasons(batch, at, count)
     positions = [data.target.position, *_telling_columns(batch, near, far)]
     target, *cells = columns_of(Sheet([Echo(train, positions, rows)]), slice(None))
     columns = [
@@ -101,12 +101,12 @@ def _neighbourhood(batch: Batch, query: int, view: View) -> Iterable[RenderableT
         yield Text.assemble(("Distance comes from ", "yellow"), one_line(shares))
 
 
-def _reasons(batch: Batch, at: int) -> tuple[list[int], dict[int, float]]:
-    """Over a query's neighbours, the features that they are near on, and the shares of those far on."""
+def _reasons(batch: Batch, at: int, count: int) -> tuple[list[int], dict[int, float]]:
+    """Over the neighbours shown, the features that they are near on, and the shares of those far on."""
     answers = batch.answers
     if batch.yardstick is None or answers is None or answers.contributions is None or answers.weight is None:
         return [], {}
-    parts = answers.weight[at] @ answers.contributions[at] / answers.weight[at].sum()
+    parts = np.average(answers.contributions[at, :count], axis=0, weights=answers.weight[at, :count])
     near, far = (
         features[features >= 0].tolist()
         for features in (batch.yardstick.near_on(parts), batch.yardstick.far_on(parts))

@@ -79,7 +79,7 @@ class StripSearch:
     levels: list[Level]
     rows: Array
     columns: Array  # by column, in the order of `rows`
-    block_size = 3072
+    block_size = 2048
 
     @staticmethod
     def build(ruler: Ruler, k: int) -> "StripSearch":
