@@ -26,7 +26,9 @@ Part = tuple[TextBlock, dict[int, Column]]
 
 BATCH_BYTES = 24 << 20
 BATCH_VALUES = 6 << 20
-VALUES_PER_ANSWER = 24  # what a query's neighbours and prediction weigh, counted as columns
+VALUES_PER_ANSWER = 56  # what a query's neighbours and prediction weigh, counted as columns
+LARGE_TABLE = 20 << 20  # values
+LONG_COLUMN = 100_000  # rows; joining shorter ones is quicker than waking a thread
 BYTES_PER_VALUE = 20  # its parsed column, the encoded matrix and that matrix's float32 tiles
 
 
@@ -108,7 +110,9 @@ class _Parser:
     def table(self, parts: list[Part], *, last: bool) -> Table:
         # Popping frees each part once it is joined, so the table is never held twice.
         positions = self.positions if parts else ()
-        columns = {at: Column.joined([parsed.pop(at) for _, parsed in parts]) for at in positions}
+        spread = in_parallel if sum(len(block) for block, _ in parts) > LONG_COLUMN else map
+        pieces = ([parsed.pop(at) for _, parsed in parts] for at in positions)
+        columns = dict(zip(positions, spread(Column.joined, pieces), strict=True))
         table = replace(self.header, blocks=[block for block, _ in parts], columns=columns)
         table, notes = without_totals(table) if last else (table, [])
         for note in notes:
@@ -133,7 +137,7 @@ def _whole_table(source: Source, text: DelimitedText, parser: _Parser) -> Table:
             parts.append((block, columns))
             parser.reporter.advance(block.size)
     table = parser.table(parts, last=True)
-    if len(table) * len(parser.positions) > BATCH_VALUES:
+    if len(table) * len(parser.positions) > LARGE_TABLE:
         release_freed_memory()
     return table
 
