@@ -1,7 +1,6 @@
 """The error of `knn predict` with no settings, as a ratio to that of scikit-learn's models."""
 
 import argparse
-import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -26,7 +25,6 @@ def main(argv: list[str]) -> None:
     for study, purpose in (
         (agghoo, "--agghoo against k chosen by cross-validation"),
         (intervals, f"the coverage of --interval {LEVEL} on the larger regression tables"),
-        (seconds, "the time that self-tuning adds to -k 5"),
     ):
         studies.add_argument(
             f"--{study.__name__}", action="store_const", const=study, dest="study", help=purpose
@@ -104,17 +102,6 @@ def intervals(case: Case) -> Line | None:
             yield test[case.target].between(found["lower"], found["upper"])
 
     return {"coverage": pd.concat(covered()).mean()}
-
-
-def seconds(case: Case) -> Line:
-    """The best of three runs, on the whole table with ten queries."""
-
-    def once(**options: int) -> float:
-        start = time.perf_counter()
-        predicted(case, case.frame, case.frame.head(10), **options)
-        return time.perf_counter() - start
-
-    return {"seconds added": min(once() for _ in range(3)) - min(once(k=5) for _ in range(3))}
 
 
 def text_accuracy() -> float:

@@ -21,7 +21,12 @@ COMMANDS = [
 def on_terminal(command):
     ours, theirs = pty.openpty()
     environment = {"TERM": "xterm-256color", "COLUMNS": "88", "PYTHONUTF8": "1"}
-    subprocess.run([sys.executable, "-m", "knncli", *shlex.split(command)[1:]], stdout=theirs, env=environment, check=True)
+    subprocess.run(
+        [sys.executable, "-m", "knncli", *shlex.split(command)[1:]],
+        stdout=theirs,
+        env=environment,
+        check=True,
+    )
     os.close(theirs)
     screen = b""
     with suppress(OSError):
@@ -36,4 +41,6 @@ console.print(Text("\n\n").join(Text(f"$ {line}\n") + Text.from_ansi(on_terminal
 start, stop = CONSOLE_SVG_FORMAT.index("@font-face"), CONSOLE_SVG_FORMAT.index(".{unique_id}-matrix")
 template = CONSOLE_SVG_FORMAT[:start] + CONSOLE_SVG_FORMAT[stop:]
 template = template.replace("<svg ", '<svg xml:space="preserve" ', 1)
-Path("docs/terminal.svg").write_text(console.export_svg(title="", code_format=template, unique_id="knn"), "utf-8")
+Path("docs/terminal.svg").write_text(
+    console.export_svg(title="", code_format=template, unique_id="knn"), "utf-8"
+)

@@ -151,6 +151,8 @@ def _batches(source: Source, text: DelimitedText, parser: _Parser) -> Iterator[T
         if (source.live or full) and not text.ended:
             yield parser.table(list(in_parallel(parser.parse, batch)), last=False)
             batch = []
+            if full:
+                release_freed_memory()
     yield parser.table(list(in_parallel(parser.parse, batch)), last=True)
     if text.passed_over:
         parser.reporter.note(
