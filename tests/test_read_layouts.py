@@ -88,6 +88,7 @@ def test_layout_reads_like_the_clean_file(layout, read):
         (CLEAN + "133,,28\n\n", "line 8 holds totals"),
         (CLEAN + "Total,-,28\nAverage,-,4.67\n", "line 9 holds totals"),
         ("\n\nsize,town,price\nm2,,EUR\n" + BODY, "line 4 holds units"),
+        ("size,town,price\n-,,-\n" + BODY, "line 2 holds units"),
         ("size,town,price\n----,----,-----\n" + BODY, "line 2 holds units or a rule"),
     ],
 )

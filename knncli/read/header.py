@@ -117,7 +117,9 @@ def find_header(
         return Heading(None, records[start:], _skipped(start) + notes)
     header, rows, notes = records[at], records[at + 1 :], _skipped(at)
     header.cells[0] = re.sub(r"^# +(?=\S)", "", header.cells[0])  # NumPy writes its header as a comment
-    if len(rows) > 1 and _is_under_header(rows[0], rows[1:], body):
+    # A dash also stands for "no unit"; but a query of nothing but gaps still gets its line.
+    unitless = not are_queries and len(rows) > 1 and {cell.strip() for cell in rows[0].cells} <= {"", "-"}
+    if unitless or (len(rows) > 1 and _is_under_header(rows[0], rows[1:], body)):
         notes.append(f"line {first_line + rows[0].index} holds units or a rule, not values, and is left out")
         rows = rows[1:]
     return Heading(header, rows, notes)
