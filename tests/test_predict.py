@@ -252,3 +252,9 @@ def test_errors_are_one_line(knn, save, arguments, code, message):
     run = knn("predict", *(files.get(word, word) for word in arguments.split()), "--quiet")
     assert (run.code, run.out, run.err.count("\n")) == (code, "", 1)
     assert message in run.err
+
+
+def test_a_table_whose_rows_are_all_equally_far_apart(knn, save):
+    table = save("shop,y\n" + "".join(f"s{at},{at % 2}.5\n" for at in range(30_000)))
+    run = knn("predict", table, "--categorical", "shop", "-q", "elsewhere", "-k", 1)
+    assert run.numbers("prediction") == [1]

@@ -64,18 +64,8 @@ class Index:
         strategy = self._strategy(queries, points_wanted)
 
         def solve(positions: Array) -> list[tuple[Array, Result]]:
-            # A loop, since a closure that calls itself keeps each batch alive until a garbage collection.
-            solved, waiting = [], [positions]
-            while waiting:
-                part = waiting.pop()
-                block = queries.take(part)
-                try:
-                    pairs = strategy.pairs(block, points_wanted)
-                except Crowded:
-                    waiting += np.array_split(part, min(8, len(part)))[::-1]
-                else:
-                    solved.append((part, finish(part, block, pairs)))
-            return solved
+            found = _pairs_in_parts(strategy, queries, positions, points_wanted)
+            return [(part, finish(part, block, pairs)) for part, block, pairs in found]
 
         def finish(positions: Array, block: Points, pairs: Pairs) -> Result:
             counts = self.groups.sizes(pairs.point)
@@ -112,10 +102,11 @@ class Index:
         asked, k = points.take(spread_sample(len(points), sample)), min(len(points), 3)
         strategy, nearest = self._strategy(asked, k), [np.empty(0)]
         with single_blas_thread():
-            for part in slices(len(asked), min(strategy.block_size, max(8, (1 << 24) // len(points)))):
-                pairs = strategy.pairs(asked.take(part), k)
-                pairs = pairs.take(pairs.distance > SAME_PLACE * self._on_sphere)
-                nearest.append(pairs.distance[np.diff(pairs.query, prepend=-1) > 0])
+            for part in slices(len(asked), strategy.block_size):
+                positions = np.arange(part.start, part.stop)
+                for _, _, pairs in _pairs_in_parts(strategy, asked, positions, k):
+                    apart = pairs.take(pairs.distance > SAME_PLACE * self._on_sphere)
+                    nearest.append(apart.distance[np.diff(apart.query, prepend=-1) > 0])
         return self._reported(np.concatenate(nearest))
 
     def _strategy(self, queries: Points, k: int) -> plan.Strategy:
@@ -144,3 +135,19 @@ class Index:
         if self.metric.name == "haversine":
             return spheres.kilometres(distances)
         return distances / self.ruler.gower_weights.sum() if self.metric.name == "gower" else distances
+
+
+def _pairs_in_parts(
+    strategy: plan.Strategy, queries: Points, positions: Array, k: int
+) -> Iterator[tuple[Array, Points, Pairs]]:
+    """The queries at `positions` with their pairs, split up wherever too many rows tie to hold at once."""
+    waiting = [positions]
+    while waiting:
+        part = waiting.pop()
+        block = queries.take(part)
+        try:
+            pairs = strategy.pairs(block, k)
+        except Crowded:
+            waiting += np.array_split(part, min(8, len(part)))[::-1]
+        else:
+            yield part, block, pairs
