@@ -51,16 +51,12 @@ def predictions(
     check_options(options, queries is not None)
     check_cluster(options.cluster)
     training = read_training(read_table(train, options, reporter), options, reporter)
-    reader, remarks, offset = (
-        QueryReader(training, options),
-        Remarks(training, options, reporter, ties=not listed_up_to),
-        0,
-    )
+    reader, offset = QueryReader(training, options), 0
+    remarks = Remarks(training, options, reporter, ties=not listed_up_to)
     streams = list(query_streams(training, queries, reader, options, reporter))
     for stream in streams:
-        first = next(
-            stream.batches
-        )  # a fault in the queries or in --keep shows before the long work of fitting
+        # A fault in the queries or in --keep shows before the long work of fitting.
+        first = next(stream.batches)
         if first.table.names:
             kept(training.table if options.neighbours or options.explain else first.table, options)
         with reporter.stage("Fitting" if options.k else "Tuning"):

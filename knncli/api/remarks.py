@@ -8,7 +8,7 @@ from knncli.api.fitting import Model
 from knncli.core.options import Options
 from knncli.core.ragged import Array
 from knncli.core.report import Reporter
-from knncli.core.wording import counted
+from knncli.core.wording import counted, listed
 from knncli.decide.marking import ClassMarks, NumberMarks
 from knncli.encode.dataset import Training
 from knncli.encode.queries import empty_targets
@@ -31,8 +31,7 @@ class Mentions:
             self.first.append(f"{number}" + ("" if details is None else f" ({details[at]:,} more)"))
 
     def __str__(self) -> str:
-        more = f" and {self.count - len(self.first):,} more" * (self.count > len(self.first))
-        return f"{'query' if self.count == 1 else 'queries'} {', '.join(self.first)}{more}"
+        return f"{'query' if self.count == 1 else 'queries'} {listed(self.first, NAMED, self.count)}"
 
 
 class Remarks:

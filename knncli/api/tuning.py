@@ -20,7 +20,6 @@ from knncli.decide.workers import check_cluster
 from knncli.encode.dataset import read_training
 from knncli.encode.features import Reading, read_feature
 from knncli.encode.levels import Levels
-from knncli.encode.target import sorting_order
 from knncli.read.reader import Origin, read_table
 from knncli.read.table import Table
 from knncli.render.frame import as_frame
@@ -71,9 +70,8 @@ def tuning(origin: Origin, options: Options, reporter: Reporter, with_confusion:
 
 def _groups(table: Table, position: int) -> Array:
     levels, codes = Levels.fit(table.text(position), table.text_gap_markers)
-    real = np.flatnonzero(levels.keys != "")
-    rank = np.full(len(levels), np.nan)
-    rank[real[sorting_order(levels.names[real])]] = np.arange(len(real))
+    order, rank = levels.in_order(), np.full(len(levels), np.nan)
+    rank[order] = np.arange(len(order))
     return rank[codes]
 
 

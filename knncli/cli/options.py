@@ -91,8 +91,6 @@ keep = option(
     multiple=True,
     callback=lambda context, parameter, given: given or None,
 )
-cluster = option("Running", "--cluster", "ADDRESS", "Share the work through this Dask scheduler.")
-seed = option("Running", "--seed", "N", "Seed for splits and learning. Default: 0.", type=int, default=0)
 columns = together(
     _columns("--features", "Compare only these: headers or positions, with commas."),
     _columns("--ignore", "Do not compare these."),
@@ -139,4 +137,9 @@ reading = together(
     option("Reading", "--sheet", "NAME", "The workbook's sheet, by name or position."),
     option("Reading", "--date-format", "FORMAT", "Such as %d/%m/%Y."),
 )
-jobs = option("Running", "--jobs", "N", "Cores to use. Default: all.", type=int)
+running = together(
+    option("Running", "--seed", "N", "Seed for splits and learning. Default: 0.", type=int, default=0),
+    option("Running", "--jobs", "N", "Cores to use. Default: all.", type=int),
+    option("Running", "--cluster", "ADDRESS", "Share the work through this Dask scheduler."),
+)
+every_command = together(output, reading, running)

@@ -39,11 +39,7 @@ FEW_QUERIES = 5
 @shared.distance
 @shared.vote
 @shared.keep
-@shared.output
-@shared.reading
-@shared.seed
-@shared.jobs
-@shared.cluster
+@shared.every_command
 def predict(train: str, queries: str | None, **given: Any) -> None:
     """Classify or estimate rows from their nearest neighbours in TRAIN.
 

@@ -33,11 +33,7 @@ from knncli.cli.running import running
 @shared.columns
 @shared.distance
 @shared.keep
-@shared.output
-@shared.reading
-@shared.seed
-@shared.jobs
-@shared.cluster
+@shared.every_command
 def recommend(catalogue: str, titles: tuple[str, ...], ratings: str | None, **given: Any) -> None:
     """List the items of CATALOGUE that are most like the ones you name.
 

@@ -34,14 +34,11 @@ class Run:
         return self.format in ("json", "jsonl")
 
     def write(self, sheets: Iterable["Sheet"]) -> None:
+        """As data. Each command draws its own tables, through `show`."""
         from knncli.render.delimited import delimited
         from knncli.render.records import json_array, json_lines
 
-        if self.format == "table":
-            from knncli.render.grid import tables
-
-            self.show(lambda view: tables(sheets, view))
-        elif self.nests:
+        if self.nests:
             self.write_text((json_array if self.format == "json" else json_lines)(sheets))
         else:
             self.write_text(delimited(sheets, "\t" if self.format == "tsv" else ","))

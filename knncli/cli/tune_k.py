@@ -54,11 +54,7 @@ def _grid(context: click.Context, parameter: click.Parameter, given: str | None)
 @shared.columns
 @shared.distance
 @shared.vote
-@shared.output
-@shared.reading
-@shared.seed
-@shared.jobs
-@shared.cluster
+@shared.every_command
 def tune_k(data: str, best: bool, plot: str | None, **given: Any) -> None:
     """Choose k by cross-validation on DATA.
 

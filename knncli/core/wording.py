@@ -15,7 +15,8 @@ def quoted(text: str) -> str:
     return f"'{shortened(text)}'"
 
 
-def listed(items: Iterable[str], most: int = 6) -> str:
+def listed(items: Iterable[str], most: int = 6, total: int = 0) -> str:
+    """Give the `total` where `items` are only the first few."""
     names = list(items)
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
+    rest = (total or len(names)) - most
+    return ", ".join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")

@@ -17,6 +17,7 @@ from knncli.decide.splits import shuffled
 from knncli.decide.tally import leading
 from knncli.decide.trials import Trial
 from knncli.decide.validation import Fitting
+from knncli.decide.voters import Round
 from knncli.encode.dataset import Dataset
 from knncli.encode.features import Values
 from knncli.encode.ordering import in_content_order
@@ -41,7 +42,7 @@ class Committee:
             fitting = Fitting(
                 data.with_rows(np.sort(rows[train])), fixed.scale, fixed.metric, options.balance, options.seed
             )
-            scores = Trial(data, ks, [fixed.weights], score).on([(fitting.voters, rows[test])]).scores[0]
+            scores = Trial(data, ks, [fixed.weights], score).on([Round(fitting.voters, rows[test])]).scores[0]
             setting = Setting.textbook(int(ks[best_of(scores, score)]), options)
             members.append(Predictor(fitting.voters, setting))
         sizes = np.bincount(data.answers[data.rows]) if data.class_count else np.empty(0)

@@ -24,7 +24,7 @@ def checked_score(name: str | None, classes: int, target: str) -> str:
     if name is not None and name not in fitting:
         what = "holds classes" if classes else "is a number"
         raise UsageError(f"{target} {what}, so --score is one of {', '.join(fitting)}. Or set --task")
-    return name or fitting[0]
+    return name or default_score(classes)
 
 
 def best_of(scores: Array, name: str) -> int:

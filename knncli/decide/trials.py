@@ -8,12 +8,11 @@ import numpy as np
 from knncli.core.ragged import Array
 from knncli.core.threads import slices
 from knncli.decide.scores import Scorer
-from knncli.decide.voters import Poll, Verdicts, Voters
+from knncli.decide.voters import Poll, Round, Verdicts
 from knncli.decide.weights import reach
 from knncli.encode.dataset import Dataset
 
 MOST_SHARES = 6_000_000  # roc-auc has to keep them all, so past this it takes the grid in parts
-Round = tuple[Voters, Array]  # who votes, and on which rows of the table
 
 
 @dataclass(frozen=True)

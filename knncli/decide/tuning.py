@@ -16,9 +16,9 @@ from knncli.decide.schemes import Scheme
 from knncli.decide.scores import ERRORS, best_of, checked_score
 from knncli.decide.settings import Setting, default_ks
 from knncli.decide.splits import Split
-from knncli.decide.trials import Outcome, Round, Trial
+from knncli.decide.trials import Outcome, Trial
 from knncli.decide.validation import Fitting
-from knncli.decide.voters import Voters
+from knncli.decide.voters import Round, Voters
 from knncli.decide.workers import workers
 from knncli.encode.dataset import Dataset
 
@@ -96,7 +96,7 @@ class Grid:
                 rounds = (
                     _cross_fitted(fitting)
                     if split is None and scale == "learned"
-                    else [(fitting.voters, test)]
+                    else [Round(fitting.voters, test)]
                 )
                 outcomes[metric, scale] = self.trial.on(rounds)
         return [outcomes[_search_of(space)] for space in self.spaces], self.trial.baseline(train, test)
@@ -112,7 +112,8 @@ def _cross_fitted(fitting: Fitting) -> list[Round]:
     rows = fitting.ordered.rows
     folds = [rows[start::LEARNED_FOLDS] for start in range(min(LEARNED_FOLDS, len(rows)))]
     return [
-        (Voters.fit(fitting.data, fitting.learned_without(fold), fitting.balance), fold) for fold in folds
+        Round(Voters.fit(fitting.data, fitting.learned_without(fold), fitting.balance), fold)
+        for fold in folds
     ]
 
 

@@ -1,7 +1,6 @@
 """Predict training rows with nothing that was learned from their own answers."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from knncli.core.ragged import Array
 from knncli.core.threads import in_parallel
-from knncli.decide.voters import Poll, Voters
+from knncli.decide.voters import Poll, Round, Voters
 from knncli.encode.dataset import Dataset
 from knncli.encode.learned.fitting import learn_space
 from knncli.encode.ordering import in_content_order
@@ -19,12 +18,6 @@ Result = TypeVar("Result")
 MOST_CHECKED = 3000
 CROSS_FITTED_UP_TO, REFITTED_UP_TO = 1500, 12_000
 FOLDS = 3
-
-
-@dataclass(frozen=True)
-class Round:
-    voters: Voters
-    rows: Array  # each is polled with itself left out
 
 
 class Fitting:

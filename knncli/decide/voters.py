@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -98,6 +98,13 @@ class Voters:
 
         for _, results in self.index.search(points, reach, in_parts, own):
             yield from results
+
+
+class Round(NamedTuple):
+    """Who votes, and on which rows of the table."""
+
+    voters: Voters
+    rows: Array
 
 
 class Poll:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from knncli.core.ragged import Array
-from knncli.encode.terms import Splitter, words
+from knncli.encode.terms import Splitter, bare_tag, words
 from knncli.read.texts import Texts, name_words
 
 NUMBER, DATE, CATEGORY, TAGS, TEXT = "number", "date", "category", "tag list", "text"
@@ -82,7 +82,7 @@ def tag_separator(levels: Array) -> str | None:
         if marks < 0.15 * len(levels) or len(whole) > 32 * pieces:
             continue
         cell, found = Splitter(separator).pieces(levels)
-        tags = Texts.of([tag.strip(" []'\"").casefold() for tag in found.levels])
+        tags = Texts.of([bare_tag(tag).casefold() for tag in found.levels])
         codes, first = tags.codes[found.codes], np.diff(cell, prepend=-1) > 0
         # In "Lyon, France" the parts keep their places. In a list, a tag turns up anywhere.
         roaming = len(np.intersect1d(codes[first], codes[~first]))

@@ -50,6 +50,14 @@ class Levels:
     def gap_code(self) -> int | None:
         return 0 if len(self) and self.keys[0] == "" else None
 
+    def in_order(self) -> Array:
+        """The codes but for the gap's, as scikit-learn sorts: by value if all are numbers, else by name."""
+        real = np.flatnonzero(self.keys != "")
+        try:
+            return real[np.argsort(self.names[real].astype(float), kind="stable")]
+        except ValueError:
+            return real[np.argsort(self.names[real], kind="stable")]
+
     @cached_property
     def _index(self) -> Any:
         return pd.Index(self.keys, dtype=object)

@@ -16,8 +16,7 @@ from knncli.encode.features import Feature, Values, take
 from knncli.encode.globe import coordinate_features
 from knncli.encode.scaling import Origin, Scale, scaled_matrix
 from knncli.encode.terms import rarity, tf_idf
-
-SECONDS_A_DAY = 86_400
+from knncli.read.dates import SECONDS_A_DAY
 
 
 @dataclass(frozen=True)

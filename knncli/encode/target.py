@@ -59,8 +59,7 @@ def read_target(table: Table, position: int, task: str | None) -> tuple[Target, 
         if not numbers.strays and len(present) and present.min() < present.max():
             markers |= NUMBER_GAP_MARKERS - {"none"}
     levels, codes = Levels.fit(table.text(position), markers)
-    real = np.flatnonzero(levels.keys != "")
-    order = real[sorting_order(levels.names[real])]
+    order = levels.in_order()
     class_of_level = np.full(len(levels), GAP, np.int32)
     class_of_level[order] = np.arange(len(order))
     return (
@@ -81,14 +80,6 @@ def _number_target(
     shared_digits = int(np.log10(max(1, max(low, -high) / (high - low)))) if high > low else 0
     target = Target(name, position, style=numbers.style, digits=min(15, 10 + shared_digits))
     return target, numbers.values.astype(float), Counter(numbers.strays)
-
-
-def sorting_order(names: Array) -> Array:
-    """By value if all are numbers, else by name: the order in which scikit-learn numbers classes."""
-    try:
-        return np.argsort(names.astype(float), kind="stable")
-    except ValueError:
-        return np.argsort(names, kind="stable")
 
 
 def _are_codes(table: Table, position: int, values: Array) -> bool:

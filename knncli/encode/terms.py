@@ -38,6 +38,11 @@ def words(text: str) -> list[str]:
     return plain.split()
 
 
+def bare_tag(piece: str) -> str:
+    """Without the brackets and quotes of a list that Python wrote: ['a', 'b']."""
+    return piece.strip(" []'\"")
+
+
 @dataclass(frozen=True)
 class Splitter:
     separator: str | None = None  # between tags; None for free text
@@ -68,7 +73,7 @@ class Splitter:
             return [padded[at : at + size] for size in GRAM_SIZES for at in range(len(padded) - size + 1)]
         if self.separator is None:
             return [piece]
-        tag = match_key(piece.strip(" []'\""))
+        tag = match_key(bare_tag(piece))
         return [tag] if tag and not re.fullmatch(r"\(?no \w+ listed\)?", tag) else []
 
 
@@ -110,7 +115,7 @@ def _occurrences(texts: Texts, splitter: Splitter, gap_markers: frozenset[str]) 
     terms = Texts.of([term for group in per_piece for term in group])
     names = terms.levels.copy()
     if not splitter.grams:
-        names[terms.codes[::-1]] = [piece.strip(" []'\"") for piece in pieces.levels[lengths > 0][::-1]]
+        names[terms.codes[::-1]] = [bare_tag(piece) for piece in pieces.levels[lengths > 0][::-1]]
     entries = ranges(starts_of(lengths)[pieces.codes], lengths[pieces.codes])
     return np.repeat(cell, lengths[pieces.codes]), Texts(terms.codes[entries], terms.levels), names
 

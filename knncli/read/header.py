@@ -117,9 +117,7 @@ def find_header(
         return Heading(None, records[start:], _skipped(start) + notes)
     header, rows, notes = records[at], records[at + 1 :], _skipped(at)
     header.cells[0] = re.sub(r"^# +(?=\S)", "", header.cells[0])  # NumPy writes its header as a comment
-    # A dash also stands for "no unit"; but a query of nothing but gaps still gets its line.
-    unitless = not are_queries and len(rows) > 1 and {cell.strip() for cell in rows[0].cells} <= {"", "-"}
-    if unitless or (len(rows) > 1 and _is_under_header(rows[0], rows[1:], body)):
+    if len(rows) > 1 and _is_under_header(rows[0], rows[1:], body, are_queries):
         notes.append(f"line {first_line + rows[0].index} holds units or a rule, not values, and is left out")
         rows = rows[1:]
     return Heading(header, rows, notes)
@@ -228,10 +226,13 @@ def _steps(numbers: list[int]) -> set[int]:
     return {after - before for before, after in pairwise(numbers)}
 
 
-def _is_under_header(record: Record, below: list[Record], body: _Body) -> bool:
+def _is_under_header(record: Record, below: list[Record], body: _Body, are_queries: bool) -> bool:
     """A row of units, or of dashes."""
     cells = [cell.strip() for cell in record.cells]
-    if any(cells) and all(re.fullmatch(r"[-=:+]{3,}|", cell) for cell in cells):
+    # A dash also stands for "no unit"; but a query of nothing but gaps still gets its line.
+    if set(cells) <= {"", "-"}:
+        return not are_queries
+    if all(re.fullmatch(r"[-=:+]{3,}|", cell) for cell in cells):
         return True
     over_numbers = [cells[at] for at in body.typed if at < len(cells)]
     words = [cell for cell in over_numbers if _is_word(cell)]

@@ -1,6 +1,6 @@
 """A batch of answers as a sheet: a line per query, a line per neighbour, or the filled table."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -167,12 +167,12 @@ def _reasons(batch: Batch) -> dict[str, Array]:
     return {"near_on": batch.yardstick.near_on(parts), "far_on": batch.yardstick.far_on(parts)}
 
 
-def _listed(features: Array, names: Array, join: Callable[[list[str]], str]) -> Texts:
+def _listed(features: Array, names: Array) -> Texts:
     """Each row of features by name. Few rows are distinct, so each is spelled once."""
     shape = (len(names) + 1,) * features.shape[1]
     codes, distinct = pd.factorize(np.ravel_multi_index(tuple(features.T + 1), shape))
     rows = np.transpose(np.unravel_index(distinct, shape)).tolist()
-    return Texts(codes, np.array([join([names[at - 1] for at in row if at]) for row in rows], object))
+    return Texts(codes, np.array(["; ".join([names[at - 1] for at in row if at]) for row in rows], object))
 
 
 def _flat(batch: Batch, prediction: Field) -> Sheet:
@@ -182,7 +182,7 @@ def _flat(batch: Batch, prediction: Field) -> Sheet:
     query = np.repeat(np.arange(len(batch)), lines)
     parts, names = _neighbours(batch), feature_names(batch)
     for name, features in _reasons(batch).items():
-        parts.append(Field(name, _listed(features, names, "; ".join), composed=True))
+        parts.append(Field(name, _listed(features, names), composed=True))
     if len(query) > len(parts[0]):
         is_answered = np.isin(query, batch.answered)
         parts = [part.take(np.where(is_answered, np.cumsum(is_answered) - 1, -1)) for part in parts]

@@ -12,7 +12,7 @@ from knncli.core.ragged import Array
 from knncli.core.wording import quoted
 from knncli.encode import kinds
 from knncli.encode.features import Reading, read_feature, read_query
-from knncli.encode.terms import folded
+from knncli.encode.terms import bare_tag, folded
 from knncli.read.frames import typed_table
 from knncli.read.numbers import may_be_numbers, read_numbers
 from knncli.read.table import Table
@@ -61,7 +61,7 @@ def _meets(table: Table, position: int, sign: str, value: str) -> Array:
         return np.array([wanted in cell for cell in cells], bool)[texts.codes]
     # In a tag list, genres=Comedy asks for the tag, as it does after -q.
     mark = kinds.tag_separator(texts.levels) or "|"
-    fits = [wanted == cell or wanted in (tag.strip(" []'\"") for tag in cell.split(mark)) for cell in cells]
+    fits = [wanted == cell or wanted in map(bare_tag, cell.split(mark)) for cell in cells]
     return np.array(fits, bool)[texts.codes]
 
 

@@ -26,11 +26,10 @@ def find_item(catalogue: Catalogue, typed: str) -> int:
     if len(rows) > 1:
         rows = _by_symbols(catalogue, rows, typed)
     if len(rows) > 1:
-        choices = listed((f"{catalogue.dated_title(row)} [{catalogue.handle(row)}]" for row in rows[:8]), 8)
-        more = f" and {len(rows) - 8:,} more" * (len(rows) > 8)
+        first = (f"{catalogue.dated_title(row)} [{catalogue.handle(row)}]" for row in rows[:8])
         by_year = "Add the year, or give" if len(np.unique(catalogue.years[rows])) > 1 else "Give"
         raise DataError(
-            f"{quoted(typed)} fits {counted(len(rows), 'item')}: {choices}{more}. "
+            f"{quoted(typed)} fits {counted(len(rows), 'item')}: {listed(first, 8, len(rows))}. "
             f"{by_year} what is in square brackets, such as {catalogue.handle(rows[0])}"
         )
     return int(rows[0])

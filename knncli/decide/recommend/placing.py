@@ -15,8 +15,8 @@ from knncli.encode import kinds
 from knncli.encode.features import Feature
 from knncli.encode.globe import DEGREE_LIMITS, coordinate_features
 from knncli.encode.scaling import Scale, scaled_matrix
-from knncli.encode.space import SECONDS_A_DAY
 from knncli.encode.terms import rarity
+from knncli.read.dates import SECONDS_A_DAY
 from knncli.search.spheres import on_globe
 
 # How much evidence, in units of the rarest term, makes a match count by half.
