@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain, groupby
 
 import numpy as np
 
 from knncli.api.search_subject import Prepared, Subject
 from knncli.core.errors import DataError, UsageError
+from knncli.core.frozen import frozen
 from knncli.core.options.reading import ReadOptions
 from knncli.core.ragged import spread_sample
 from knncli.core.report import Reporter
@@ -29,7 +30,7 @@ from knncli.render.matches import looks_like_vector
 SAMPLED_ROWS = 32  # enough to tell a column of numbers, or the longer of two texts
 
 
-@dataclass(frozen=True)
+@frozen
 class Stream:
     """Queries that are all compared on the same columns."""
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from knncli.api.saving import open_model
 from knncli.core.errors import DataError, UsageError
+from knncli.core.frozen import frozen
 from knncli.core.options.base import flag
 from knncli.core.options.columns import ColumnKeywords, ColumnOptions, DistanceKeywords, DistanceOptions
 from knncli.core.options.reading import ReadOptions
@@ -32,7 +33,7 @@ NAMED_COLUMNS = 5  # a note lists this many
 _FITTING = [*ColumnKeywords.__annotations__, *DistanceKeywords.__annotations__]
 
 
-@dataclass(frozen=True)
+@frozen
 class Prepared:
     """The columns that are compared, and an index on them."""
 
@@ -41,7 +42,7 @@ class Prepared:
     searcher: Searcher
 
 
-@dataclass(frozen=True)
+@frozen
 class Subject:
     table: Table
     kept: Sequence[int]  # the positions of the columns that it can show

@@ -1,11 +1,11 @@
 """Where predict's queries come from: a file or a pipe, -q, or the missing targets that --fill fills."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
 
+from knncli.core.frozen import frozen
 from knncli.core.options.predicting import PredictOptions
 from knncli.core.options.reading import ReadOptions
 from knncli.core.report import Reporter
@@ -17,7 +17,7 @@ from knncli.model.training import TrainingSet
 from knncli.read.reader import Origin
 
 
-@dataclass(frozen=True)
+@frozen
 class Stream:
     batches: Iterator[Queries]
     places: list[int] | None = None  # of the features that these queries are compared on, unless all

@@ -1,19 +1,19 @@
 """Write a filled table, for impute and for predict --fill: in its file's own form wherever that can be."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from knncli.cli.destination import format_of, same_file, write_all
 from knncli.cli.running import Run
 from knncli.core.errors import UsageError
+from knncli.core.frozen import frozen
 
 if TYPE_CHECKING:
     from knncli.read.table import Table
     from knncli.render.filled import FilledCells
 
 
-@dataclass(frozen=True)
+@frozen
 class Filling:
     path: str  # of the table
     output: str | None

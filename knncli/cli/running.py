@@ -5,7 +5,6 @@ import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from typing import IO, TYPE_CHECKING, Any
 
 import click
@@ -15,6 +14,7 @@ from knncli.cli.console import ConsoleReporter, is_terminal
 from knncli.cli.destination import check_still_read, format_of, refuse_to_replace, write_all
 from knncli.core.errors import UsageError
 from knncli.core.files import opened
+from knncli.core.frozen import frozen
 from knncli.core.options.running import RunOptions
 from knncli.core.threads import limited_to
 from knncli.render.literal import harmless
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 ROWS_ON_A_SCREEN, ROWS_IN_A_TABLE = 20, 1000
 
 
-@dataclass(frozen=True)
+@frozen
 class Run:
     keywords: dict[str, Any]  # the options that were given, as the Python function takes them
     reporter: ConsoleReporter

@@ -7,13 +7,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from typing import Any
 
 from distributed import Client, KilledWorker, WorkerPlugin, get_worker
 
 from knncli import __version__
 from knncli.core.errors import DataError, KnnError
+from knncli.core.frozen import frozen
 from knncli.core.threads import limited_to, single_blas_thread
 
 CONNECT_SECONDS = 3
@@ -43,7 +43,7 @@ def _run(name: str, work: Callable[[Any, Any], Any], item: bytes) -> Any:
         return work(get_worker().plugins[name].shared, pickle.loads(item))
 
 
-@dataclass(frozen=True)
+@frozen
 class Cluster:
     client: Any
     address: str

@@ -1,17 +1,16 @@
 """What encoding hands to the search: rows as arrays."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from knncli.core import csr
 from knncli.core.arrays import AnyArray, Bools, Floats, Ints
+from knncli.core.frozen import frozen
 
 UNSEEN = -1  # the code of a level that no training row has
 MISSING = -2  # the code of a missing level. Like NaN in numbers, only for a metric that skips missing values
 
 
-@dataclass(frozen=True)
+@frozen
 class Points:
     numbers: Floats  # (rows, number columns), scaled and C-contiguous
     codes: Ints  # (rows, categories), int32

@@ -3,11 +3,11 @@
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
 
 from knncli.core.errors import import_extra
+from knncli.core.frozen import frozen
 from knncli.core.threads import ProcessWide, in_parallel
 
 DASK_LOGGERS = (
@@ -25,7 +25,7 @@ class Workers(Protocol):
         """`work(shared, item)` for each item, in order."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Here:
     shared: object
     threads: bool

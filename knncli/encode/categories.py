@@ -3,12 +3,12 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from knncli.core.arrays import Ints, Strings
+from knncli.core.frozen import frozen
 from knncli.core.points import MISSING, UNSEEN
 from knncli.read.missing import is_missing_label
 from knncli.read.texts import Matcher, Texts, as_typed, identity
@@ -21,7 +21,7 @@ _ONLY_CONSONANTS = re.compile(r"[b-df-hj-np-tv-xz]+")
 _HAS_FRACTION = re.compile(r"[.,]\d*[1-9]")
 
 
-@dataclass(frozen=True)
+@frozen
 class Categories:
     """A category's code is its position in `names`, which does not depend on the order of the rows."""
 
@@ -106,7 +106,7 @@ class Categories:
         return [[name, *aliases] for name, aliases in merged.items()], apart
 
 
-@dataclass(frozen=True)
+@frozen
 class CategoryMap:
     """From a column's category codes to codes counted over the fitted rows alone."""
 

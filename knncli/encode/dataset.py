@@ -1,12 +1,13 @@
 """A training table, read and ready to be fitted: its features beside its target."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from knncli.core.arrays import Bools, Floats, Ints, Targets
 from knncli.core.errors import DataError, UsageError
+from knncli.core.frozen import frozen
 from knncli.core.options.columns import ColumnOptions, TargetOptions
 from knncli.core.report import Reporter
 from knncli.core.wording import counted, listed, quoted
@@ -23,7 +24,7 @@ FEWEST_ROWS_TO_JUDGE = 8  # a handful of rows may well show each class once
 FEWEST_ROWS_EACH = 1.25  # per class, on average, for a guessed target to be classes and not names
 
 
-@dataclass(frozen=True)
+@frozen
 class Dataset:
     """`values`, `y` and `groups` cover every row of the table, and `rows` says which are in use."""
 
@@ -59,7 +60,7 @@ class Dataset:
         return replace(self, schema=self.schema.select(places), values=values, column_order=None)
 
 
-@dataclass(frozen=True)
+@frozen
 class Training:
     table: Table
     data: Dataset

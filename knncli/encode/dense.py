@@ -5,17 +5,17 @@ and each column of the weights is first rounded to about 21 bits (block floating
 and partial sum is then exact in float64, and the order no longer matters.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from knncli.core.arrays import Floats
+from knncli.core.frozen import frozen
 
 FLOAT64_BITS = 53
 
 
-@dataclass(frozen=True)
+@frozen
 class Dense:
     """`inputs @ weights + bias`. With a first axis of members, it is a layer of a whole ensemble."""
 

@@ -9,11 +9,11 @@ Model files hold these fields, so they describe a computation and know nothing o
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.threads import for_slices
 from knncli.encode.dense import Dense
 from knncli.encode.features import Values
@@ -44,7 +44,7 @@ def class_trend(scores: Floats) -> Floats:
     return np.log(chances) - np.log(1 - np.square(chances).sum(axis=-1, keepdims=True)) / 2
 
 
-@dataclass(frozen=True)
+@frozen
 class Embedding:
     inputs: InputLayer
     linear: Dense  # from the inputs to the feature axes, then to the scores

@@ -1,7 +1,7 @@
 """The encoder turns feature values into points. It knows only the rows that it was fitted on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from knncli.core import csr
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.points import Points
 from knncli.core.threads import in_parallel
 from knncli.encode import kinds
@@ -32,7 +33,7 @@ Transformer = Scale | VectorScale | CategoryMap | Rarity | Floats | None
 Kind = TypeVar("Kind")
 
 
-@dataclass(frozen=True)
+@frozen
 class Policy:
     """Where an encoder departs from scikit-learn's imputer, scaler, one-hot encoder and TF-IDF."""
 
@@ -51,7 +52,7 @@ class Policy:
 TEXTBOOK = Policy()
 
 
-@dataclass(frozen=True)
+@frozen
 class Encoder:
     """Each dictionary is keyed by a feature's place in the schema.
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from knncli.core import csr
 from knncli.core.arrays import Bools, Floats, Ints
 from knncli.core.errors import DataError
+from knncli.core.frozen import frozen
 from knncli.core.points import MISSING, UNSEEN
 from knncli.core.report import Reporter
 from knncli.core.wording import quoted
@@ -38,7 +39,7 @@ LONGEST_NAME = 40  # characters on average; when matching, shorter text always g
 LARGEST_NUMBER = 1e150  # its square is still a float64
 
 
-@dataclass(frozen=True)
+@frozen
 class Feature:
     """All that is needed to read this column of a query, with no training table at hand."""
 
@@ -56,7 +57,7 @@ class Feature:
         return self.kind in (kinds.NUMBER, kinds.DATE)
 
 
-@dataclass(frozen=True)
+@frozen
 class Column:
     """A feature with its values in one table."""
 
@@ -134,7 +135,7 @@ def read_feature(
     return _term_column(Feature(name, position, found.kind, vocabulary=vocabulary), counts)
 
 
-@dataclass(frozen=True)
+@frozen
 class _TextKind:
     """The kind of a column that is read as text, or is left out."""
 

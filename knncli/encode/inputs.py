@@ -1,13 +1,13 @@
 """The inputs of a learned embedding: ramps for numbers and dates, lookup tables for all else."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from knncli.core import csr
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.encode.dense import Dense
 from knncli.encode.features import Values
 from knncli.encode.scaling import VectorScale
@@ -31,7 +31,7 @@ def signal_of(values: Floats, cycle: int) -> Floats:
     return days % DAYS_A_YEAR if cycle == SEASON else values % SECONDS_A_DAY
 
 
-@dataclass(frozen=True)
+@frozen
 class Ramps:
     """Piecewise-linear encoding (Gorishniy et al., 2022) of all the numbers and dates at once.
 
@@ -73,7 +73,7 @@ class Ramps:
         return np.concatenate([ramps, missing[:, self.flagged]], axis=1), overshoot
 
 
-@dataclass(frozen=True)
+@frozen
 class Lookup:
     """The inputs of a category, tag list, text or vector: its usual encoding times a table.
 
@@ -105,7 +105,7 @@ def unit_vectors(vectors: Floats) -> Floats:
     return VectorScale.fit(vectors.shape[1], 1.0, skips_missing=False).apply(vectors)
 
 
-@dataclass(frozen=True)
+@frozen
 class InputLayer:
     """The inputs of `ramps`, then those of each lookup."""
 

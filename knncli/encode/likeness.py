@@ -5,13 +5,13 @@ compared, queries included, must be encoded in one call.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from knncli.core import csr
 from knncli.core.arrays import Bools, Floats, Ints
 from knncli.core.fingerprints import hash_rows
+from knncli.core.frozen import frozen
 from knncli.encode import kinds
 from knncli.encode.features import Feature, Values
 from knncli.encode.terms import idf
@@ -34,7 +34,7 @@ TITLE_WORD_WEIGHT = 0.7  # of a word anywhere in a title, beside the unnamed ter
 SINGLETON_WEIGHT = 0.5  # a word that only one item has matches no other, so it should not drown those that do
 
 
-@dataclass(frozen=True)
+@frozen
 class Rarity:
     """Unit vectors of IDF weights whose dot product is a shrunk cosine: x·y / √((|x|² + s²)(|y|² + s²)).
 

@@ -2,12 +2,13 @@
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from knncli.core.arrays import Bools, Targets
 from knncli.core.errors import DataError, nearest_names
+from knncli.core.frozen import frozen
 from knncli.core.options.reading import ReadOptions
 from knncli.core.report import Reporter
 from knncli.core.wording import counted, listed, quoted
@@ -29,7 +30,7 @@ MOST_ODDITIES = 100  # kept per column for the note, so that an endless stream n
 FEWEST_FOR_WARNING = 5  # queries; in fewer, a column may hold nothing of use by chance
 
 
-@dataclass(frozen=True)
+@frozen
 class Queries:
     table: Table
     values: list[Values]  # one per feature

@@ -1,11 +1,11 @@
 """Scalers for number and vector columns, fitted on training rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from knncli.core.arrays import Bools, Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.threads import for_slices, slices
 
 LARGEST_COORDINATE = 1e150  # its square is still a float64
@@ -18,7 +18,7 @@ BEYOND_FENCE = 0.25  # the most that outliers add on each side, as a share of th
 TYPICAL_QUANTILE = 0.9  # a tenth of the vectors may be outliers without flattening the others
 
 
-@dataclass(frozen=True)
+@frozen
 class Origin:
     """Takes a large offset out of a column, and with it the rounding error that the offset brought in.
 
@@ -56,7 +56,7 @@ def _shift_and_round(values: Floats, offset: Floats | float, steps: Floats | flo
     return np.where(within_error, rounded, shifted), within_error
 
 
-@dataclass(frozen=True)
+@frozen
 class Fences:
     """Tukey's fences. Values beyond them are drawn in, so that one huge value does not flatten the rest."""
 
@@ -80,7 +80,7 @@ class Fences:
         return inside + excess * (room / (room + np.abs(excess)))
 
 
-@dataclass(frozen=True)
+@frozen
 class Scale:
     """One number column's imputer and scaler: (value or `fill` - `centre`) * `factor`.
 
@@ -131,7 +131,7 @@ def _centre_and_spread(known: Floats, kind: str, mean: float, span: float, rows:
     return float(median), float(third - first) or deviation
 
 
-@dataclass(frozen=True)
+@frozen
 class StackedScales:
     """Several columns' scales as arrays, so that a single row costs a few NumPy calls in all."""
 
@@ -199,7 +199,7 @@ class NumberScaler:
         return matrix
 
 
-@dataclass(frozen=True)
+@frozen
 class VectorScale:
     """A vector column is compared whole, by direction, so its parts are not scaled one by one."""
 

@@ -1,11 +1,12 @@
 """How each column of a table is read. It is inferred once, and then applied to every query."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from knncli.core.arrays import Bools, Floats
+from knncli.core.frozen import frozen
 from knncli.core.options.columns import ColumnOptions
 from knncli.core.report import Reporter
 from knncli.encode.features import Column, Feature, Values, without_any_value
@@ -16,7 +17,7 @@ from knncli.read.names import Header
 from knncli.read.table import Table
 
 
-@dataclass(frozen=True)
+@frozen
 class Schema:
     """It holds no row of the table, so a saved model can keep it."""
 
@@ -36,7 +37,7 @@ class Schema:
         )
 
 
-@dataclass(frozen=True)
+@frozen
 class Inferred:
     schema: Schema
     values: list[Values]  # one per feature

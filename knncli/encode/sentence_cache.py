@@ -8,12 +8,12 @@ import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from knncli.core.arrays import Floats
+from knncli.core.frozen import frozen
 
 MOST_VECTORS = 1_000_000  # 2 GB with the default model; the oldest go first
 SECONDS_TO_WAIT = 5  # for another process that is writing
@@ -21,7 +21,7 @@ _STORED = np.dtype("<f4")
 _TABLE = "CREATE TABLE IF NOT EXISTS vectors (key BLOB UNIQUE, vector BLOB)"
 
 
-@dataclass(frozen=True)
+@frozen
 class VectorCache:
     """Keyed by a hash of the text, so the texts themselves are not stored."""
 

@@ -4,11 +4,11 @@ import hashlib
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 from knncli.core.errors import DataError, import_extra
+from knncli.core.frozen import frozen
 from knncli.core.report import Reporter
 
 GRAPHS = ("onnx/model.onnx", "model.onnx")
@@ -17,7 +17,7 @@ TOKENIZER, POOLING = "tokenizer.json", "1_Pooling/config.json"
 FETCHED = (*GRAPHS, *(graph + WEIGHTS_SUFFIX for graph in GRAPHS), TOKENIZER, POOLING)
 
 
-@dataclass(frozen=True)
+@frozen
 class ModelFiles:
     name: str  # on Hugging Face, or the folder's absolute path
     graph: Path

@@ -1,13 +1,13 @@
 """Text by meaning: a sentence model turns each cell of a text column into a unit vector."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
 from knncli.core.arrays import Floats
 from knncli.core.errors import DataError
+from knncli.core.frozen import frozen
 from knncli.core.report import Reporter
 from knncli.core.threads import slices
 from knncli.core.wording import counted
@@ -20,7 +20,7 @@ DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 TEXTS_AT_ONCE = 4096  # each lot is cached when it is done, so an interrupted run keeps its work
 
 
-@dataclass(frozen=True)
+@frozen
 class SentenceModel:
     """Which model made a column's vectors. This is all that a saved model keeps of it."""
 

@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
 from knncli.core.arrays import AnyArray, Bools, Ints, Strings, Targets
 from knncli.core.errors import DataError
+from knncli.core.frozen import frozen
 from knncli.core.points import MISSING
 from knncli.core.wording import quoted
 from knncli.encode.categories import Categories
@@ -29,7 +30,7 @@ EVEN_SIZES = 1.25  # the largest class over the smallest
 _CLASS_WORDS = {"class", "label", "category", "type", "digit", "species", "cluster", "group", "id"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Target:
     name: str
     position: int

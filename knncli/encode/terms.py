@@ -6,13 +6,13 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from knncli.core import csr
 from knncli.core.arrays import Floats, Ints, Strings
+from knncli.core.frozen import frozen
 from knncli.core.ragged import ranges, starts_of
 from knncli.core.threads import slices
 from knncli.read.texts import Texts, match_key
@@ -83,7 +83,7 @@ def _skip_grams(word: str) -> list[str]:
     return 2 * _grams(word, [2]) + triples + [triple[::2] for triple in triples]
 
 
-@dataclass(frozen=True)
+@frozen
 class Splitter:
     """A tokeniser. It cuts a cell into pieces (words or tags), and turns each piece into terms."""
 
@@ -122,7 +122,7 @@ class Splitter:
         return [tag] if tag and not _NO_TAGS.fullmatch(tag) else []
 
 
-@dataclass(frozen=True)
+@frozen
 class Vocabulary:
     """The terms of a training column, as scikit-learn's CountVectorizer keeps them."""
 

@@ -4,11 +4,11 @@ It says whether effects add or multiply, and the ensemble is blended with it as 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.encode.embedding import IDENTITY, LOG
 from knncli.learn.design import Design
 from knncli.learn.network import Ensemble, Objective
@@ -25,7 +25,7 @@ NEGLIGIBLE_VARIANCE = 1e-6  # beside the least penalty
 BLENDS = (0, 0.2, 0.4, 0.6, 0.8, 0.9, 1)
 
 
-@dataclass(frozen=True)
+@frozen
 class Ridge:
     """The regression on a design's first rows, at any penalty, from one eigendecomposition."""
 
@@ -81,7 +81,7 @@ class Ridge:
         return self.loadings @ (targets @ self.components / (self.variances + penalty))
 
 
-@dataclass(frozen=True)
+@frozen
 class AdditiveFit:
     ridge: Ridge
     link: str

@@ -1,10 +1,9 @@
 """The features' own axes, which make neighbours look like the query, before NCA has weighed them."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.learn.design import BLOCK_ROWS, Design
 from knncli.learn.network import Ensemble
 
@@ -14,7 +13,7 @@ FIRST_SPREAD = 9.0  # of all the features' axes together; the vote falls off ove
 LEAST_SPREAD = 0.1  # assumed of a curve, so that a nearly constant one is not blown up
 
 
-@dataclass(frozen=True)
+@frozen
 class AxisTerms:
     """What the features' axes are weighted sums of: ramps, missing-value indicators and sketch columns."""
 

@@ -1,8 +1,8 @@
 """How much work the learner does. It depends on the rows and on --effort; a clock would not repeat."""
 
-from dataclasses import dataclass
-
 import numpy as np
+
+from knncli.core.frozen import frozen
 
 EFFORTS = {"low": 0.3, "normal": 1.0, "high": 3.0}  # each multiplies the steps
 ROWS_PER_STEP = 4
@@ -15,7 +15,7 @@ SMALL_BATCH, LARGE_BATCH, ROWS_PER_BATCH_ROW = 96, 256, 8
 QUICK_NETWORK, NORMAL_NETWORK, THOROUGH_NETWORK = (4, 64), (6, 96), (12, 128)
 
 
-@dataclass(frozen=True)
+@frozen
 class Budget:
     members: int  # of the ensemble
     width: int  # of each hidden layer

@@ -1,10 +1,9 @@
 """The design matrix: a sample's inputs, centred and scaled for training."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.threads import slices
 from knncli.encode.dense import Dense
 from knncli.encode.inputs import InputLayer, Ramps
@@ -19,7 +18,7 @@ BINARY_SIZE, INDICATOR_SIZE = 2.0, 1.0  # the range of a two-valued number, and 
 BLOCK_ROWS = 2048
 
 
-@dataclass(frozen=True)
+@frozen
 class Design:
     """The columns of `matrix` are the inputs, then each signal's rank, which is the mean of its ramps.
 

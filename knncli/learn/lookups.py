@@ -1,11 +1,12 @@
 """Fit the lookup tables of categories, tags, text and vectors."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from knncli.core import csr
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.points import MISSING, UNSEEN
 from knncli.encode.features import Values
 from knncli.encode.inputs import Lookup, unit_vectors
@@ -21,7 +22,7 @@ VECTOR_SIZE = 3.0  # the RMS length of a vector's inputs: it counts as much as s
 WIDEST_SKETCH, NARROWEST_SKETCH, SKETCH_BUDGET = 24, 4, 192
 
 
-@dataclass(frozen=True)
+@frozen
 class FittedLookup:
     lookup: Lookup
     # float32 (rows, a few): rows lie about as far apart here as the search finds them on this feature.
@@ -30,7 +31,7 @@ class FittedLookup:
     out_of_fold: Floats
 
 
-@dataclass(frozen=True)
+@frozen
 class _Coded:
     """A category, tag list or text, over just the levels or terms that the sample has."""
 

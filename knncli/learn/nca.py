@@ -4,12 +4,12 @@ A step takes one member of the ensemble, and predicts rows that it held out from
 That is how new queries meet the training rows, so the metric allows for what the network has overfitted.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.threads import slices
 from knncli.encode.embedding import IDENTITY, LOG, NO_TREND, class_trend
 from knncli.learn.adam import Adam
@@ -31,7 +31,7 @@ RATE, STRENGTH_RATE = 0.15, 0.04
 PRIORS = {"size": 1.0, "sources": 4.0, "bins": 15.0, "scores": 2.0, "strength": 8.0}
 
 
-@dataclass(frozen=True)
+@frozen
 class LearnedMetric:
     axis_weights: Floats  # (design columns, axes): a monotone curve per signal, then missing-value indicators
     axis_sources: Ints  # (axes,)

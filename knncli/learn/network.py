@@ -1,11 +1,12 @@
 """An ensemble of small MLPs that predicts the target, held side by side in stacked arrays."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.encode.embedding import IDENTITY, LOG, softmax
 from knncli.learn.design import Design
 from knncli.learn.sample import Sample
@@ -19,7 +20,7 @@ LARGEST_SCORE = 20.0  # under the log link
 LOSS_FLOOR = 1e-3  # added to a probability, so that one hopeless row does not decide when to stop
 
 
-@dataclass(frozen=True)
+@frozen
 class Objective:
     """Squared error, Poisson deviance or cross-entropy: the gradient of each is prediction less target."""
 
@@ -55,7 +56,7 @@ class Objective:
         return means if self.link == IDENTITY else np.log(means + 1e-6)
 
 
-@dataclass(frozen=True)
+@frozen
 class Ensemble:
     parameters: Parameters
     blocks: Ints  # (columns,), as in the design

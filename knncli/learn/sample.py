@@ -1,11 +1,10 @@
 """The rows and features that are learned from, and the folds that hold rows out."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from knncli.core import csr
 from knncli.core.arrays import Floats, Ints, Targets
+from knncli.core.frozen import frozen
 from knncli.encode.dataset import Dataset
 
 MOST_ROWS = 100_000  # training takes too few steps to gain from more
@@ -21,7 +20,7 @@ LARGEST_FOLD = 2500  # rows; enough to stop early by
 SCREENING_ROWS = 2000
 
 
-@dataclass(frozen=True)
+@frozen
 class Sample:
     data: Dataset
     rows: Ints  # (rows,): positions in the table

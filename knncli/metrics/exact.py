@@ -1,12 +1,12 @@
 """Distances by direct float64 differences: the one definition that every search algorithm answers to."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from knncli.core import csr
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.points import MISSING, UNSEEN, Points
 from knncli.core.threads import slices
 from knncli.metrics.metric import Metric
@@ -18,7 +18,7 @@ TIE_AT_LEAST, TIE_AT_MOST = 1e-12, 1e-7  # as parts of the distance
 _EPSILON = float(np.finfo(float).eps)
 
 
-@dataclass(frozen=True)
+@frozen
 class ExactDistance:
     """The Minkowski distance from queries to `points`: (Σ |difference|^p)^(1/p) over the columns.
 

@@ -4,12 +4,11 @@ They let one matrix product rule out rows over numbers, categories and text alik
 out, or merging levels, only shortens a distance, so every such choice here affects speed alone.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from knncli.core import csr
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.points import Points
 from knncli.core.ragged import spread_sample
 from knncli.metrics.exact import ExactDistance
@@ -27,7 +26,7 @@ def norm_ratio(columns: int, power: float, other_power: float) -> float:
     return max(1.0, max(columns, 1) ** (1 / other_power - 1 / power))
 
 
-@dataclass(frozen=True)
+@frozen
 class Projection:
     """Leading principal components, and as a last coordinate the norm of what they leave out."""
 
@@ -44,7 +43,7 @@ class Projection:
         return kept
 
 
-@dataclass(frozen=True)
+@frozen
 class OneHot:
     """One category as the corners of a regular simplex: one-hot columns, less the one that is redundant."""
 
@@ -75,7 +74,7 @@ class OneHot:
         return self.corners.take(self.corner_of[codes], axis=0)
 
 
-@dataclass(frozen=True)
+@frozen
 class TermColumns:
     """Which terms of one TF-IDF matrix become dense columns, and which stay sparse."""
 
@@ -91,7 +90,7 @@ class TermColumns:
         return TermColumns(np.flatnonzero(dense), np.flatnonzero(~dense), scale)
 
 
-@dataclass(frozen=True)
+@frozen
 class LowerBoundEmbedding:
     exact: ExactDistance
     stretch: float  # the most that Euclidean distance can be, as a multiple of the metric's

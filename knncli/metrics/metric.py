@@ -4,15 +4,16 @@ Every metric ranks rows as some Minkowski distance does, once the rows are embed
 that distance, and only its results are converted to the metric's own units.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
 from knncli.core.arrays import Floats
+from knncli.core.frozen import frozen
 from knncli.metrics import spheres
 
 
-@dataclass(frozen=True)
+@frozen
 class Definition:
     power: float = 2.0  # the p of the Minkowski distance that ranks rows as this metric does
     fixed_scale: str | None = None  # the scaling that is part of the metric, so that --scale has no say
@@ -47,7 +48,7 @@ def _no_weights() -> Floats:
     return np.empty(0)
 
 
-@dataclass(frozen=True)
+@frozen
 class Metric:
     """A distance over `Points`. Numbers arrive already weighted; codes and TF-IDF are weighted here."""
 

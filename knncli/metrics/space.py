@@ -1,11 +1,10 @@
 """The Minkowski space in which a metric is searched, and the way there and back."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from knncli.core import csr
 from knncli.core.arrays import Floats
+from knncli.core.frozen import frozen
 from knncli.core.points import Points
 from knncli.metrics.metric import Metric
 from knncli.metrics.spheres import SHORTEST_CHORD
@@ -13,7 +12,7 @@ from knncli.metrics.spheres import SHORTEST_CHORD
 DENSE_LEVELS = 64  # a category with more levels is cheaper as a sparse matrix than as one-hot columns
 
 
-@dataclass(frozen=True)
+@frozen
 class SearchSpace:
     metric: Metric
     level_counts: tuple[int, ...] = ()  # of each category, where the embedding spells them out

@@ -1,12 +1,12 @@
 """Cosine and haversine distance rank rows as the chord between points on a unit sphere does."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from knncli.core import csr
 from knncli.core.arrays import Floats
+from knncli.core.frozen import frozen
 from knncli.core.points import Points
 from knncli.core.threads import for_slices
 
@@ -15,7 +15,7 @@ SHORTEST_CHORD = 1e-15  # on a unit sphere, anything shorter is rounding
 _CACHED_VALUES = 1 << 17
 
 
-@dataclass(frozen=True)
+@frozen
 class Sphere:
     """`embed` takes points without category codes, and whether they are queries."""
 

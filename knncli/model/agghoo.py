@@ -1,12 +1,12 @@
 """Aggregated hold-out (Maillard, Arlot and Lerasle): several predictors, each tuned on its own split."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from knncli.core.arrays import Ints
 from knncli.core.errors import DataError
+from knncli.core.frozen import frozen
 from knncli.core.options.predicting import FitOptions
 from knncli.core.threads import in_parallel, slices
 from knncli.encode.dataset import Dataset
@@ -26,7 +26,7 @@ SPLITS, HELD_OUT = 10, 0.2
 VOTE_CELLS = 1 << 20  # queries × classes in one block
 
 
-@dataclass(frozen=True)
+@frozen
 class AgghooEnsemble:
     members: Sequence[Predictor]
     class_sizes: Ints  # (classes,); empty for a number

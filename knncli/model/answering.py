@@ -1,13 +1,14 @@
 """A model set up for one question: what it adds to each vote, here or on a cluster's workers."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from knncli.core import csr
 from knncli.core.arrays import Bools, Ints
 from knncli.core.errors import UsageError
+from knncli.core.frozen import frozen
 from knncli.core.options.predicting import PredictOptions
 from knncli.core.wording import listed, quoted
 from knncli.encode.encoder import Encoder
@@ -23,7 +24,7 @@ from knncli.model.predictor import Predictor
 from knncli.read.texts import Matcher
 
 
-@dataclass(frozen=True)
+@frozen
 class Answerer:
     predictor: Predictor | AgghooEnsemble
     request: Request

@@ -1,11 +1,12 @@
 """Temperature scaling, which turns shares of a vote into probabilities and keeps their order."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.vote.votes import NO_CLASS, ClassShares
 
 POWERS = 2.0 ** (np.arange(-40, 21) / 10)  # from 1/16 to 4, in steps of 7%
@@ -15,7 +16,7 @@ LUCK = 1.5  # the log-likelihood that the best of many settings gains on pure no
 FITTED_CELLS = 30_000  # rows × class slots; two numbers need no more
 
 
-@dataclass(frozen=True)
+@frozen
 class Calibration:
     """A probability is proportional to (share + smoothing) ** power, and then mixed with an even chance."""
 

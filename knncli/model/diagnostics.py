@@ -1,12 +1,13 @@
 """What validation says of a model. A prediction works out only the parts that it needs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from functools import cached_property
 
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.encode.dataset import Dataset
 from knncli.model.calibration import Calibration
 from knncli.model.evaluation import Evaluation
@@ -23,7 +24,7 @@ SPACING_SAMPLE = 64
 FEWEST_FORWARD_ROWS = 5
 
 
-@dataclass(frozen=True)
+@frozen
 class Forward:
     """Validation forward in time, along a compared column of dates or years."""
 
@@ -34,7 +35,7 @@ class Forward:
     conformal: Conformal | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Diagnostics:
     """Validation's figures are None where no row could be held out."""
 

@@ -1,10 +1,11 @@
 """The scores to expect on new rows, with their uncertainty, beside those of guessing."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints, Targets
+from knncli.core.frozen import frozen
 from knncli.encode.dataset import Dataset
 from knncli.model.calibration import Calibration
 from knncli.model.heldout import HeldOut
@@ -17,7 +18,7 @@ Z_95 = 1.96
 MOST_RANKED_CLASSES = 10  # with more, the margin of ROC AUC costs more than it tells
 
 
-@dataclass(frozen=True)
+@frozen
 class Evaluation:
     """The dictionaries are keyed by tune-k's score names, and lack a score that the rows leave undefined."""
 

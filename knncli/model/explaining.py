@@ -1,12 +1,13 @@
 """Which columns make rows near or far, and which of a query's values move its answer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from knncli.core import csr
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.threads import for_slices
 from knncli.encode.dataset import Dataset
 from knncli.encode.encoder import Encoder
@@ -47,7 +48,7 @@ def as_shares(parts: Floats) -> Floats:
     return np.divide(parts, totals, out=np.zeros(parts.shape), where=totals > 0)
 
 
-@dataclass(frozen=True)
+@frozen
 class DistanceBaseline:
     """What each feature adds to the distance between two training rows picked at random."""
 
@@ -96,7 +97,7 @@ def typical_rows(data: Dataset) -> Ints:
     return rows[found]
 
 
-@dataclass(frozen=True)
+@frozen
 class Explainer:
     values: Sequence[Values]  # of the training table
     baseline: DistanceBaseline

@@ -1,11 +1,12 @@
 """One setting's predictions of held-out training rows: the source of every figure about a model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from knncli.core.arrays import Bools, Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.encode.dataset import Dataset
 from knncli.model.predictor import rows_searched, spread_neighbours
 from knncli.tuning.trials import Fold, guesses, validate
@@ -14,7 +15,7 @@ from knncli.vote.settings import Setting
 from knncli.vote.votes import Votes
 
 
-@dataclass(frozen=True)
+@frozen
 class HeldOut:
     rows: Ints  # (rows,), of the table
     votes: Votes  # at one k, uncalibrated

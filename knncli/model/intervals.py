@@ -1,11 +1,11 @@
 """Normalised conformal prediction: intervals as wide as held-out errors were, where the query is."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from knncli.core.arrays import Floats
+from knncli.core.frozen import frozen
 from knncli.encode.dataset import Dataset
 from knncli.model.heldout import HeldOut
 
@@ -21,7 +21,7 @@ def rows_needed(level: float) -> int:
     return max(2, math.ceil(level / (1 - level) - 1e-9))
 
 
-@dataclass(frozen=True)
+@frozen
 class Conformal:
     errors: Floats  # (checked rows,), rising: truth less prediction, over `difficulty`
     least_spread: float

@@ -1,9 +1,10 @@
 """The fitted model: all that was learned from a table, and all that a query needs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from knncli.core.arrays import Targets
+from knncli.core.frozen import frozen
 from knncli.encode.encoder import Encoder
 from knncli.encode.schema import Schema
 from knncli.encode.target import Target
@@ -19,7 +20,7 @@ from knncli.tuning.validation import Validator
 from knncli.vote.settings import Setting
 
 
-@dataclass(frozen=True)
+@frozen
 class FittedModel:
     training: TrainingSet
     predictor: Predictor | AgghooEnsemble

@@ -1,14 +1,15 @@
 """What is asked of a predictor, and what it gives back."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import fields
 
 import numpy as np
 
 from knncli.core.arrays import AnyArray, Bools, Floats, Ints, Targets
+from knncli.core.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     """What to work out besides the prediction."""
 
@@ -17,7 +18,7 @@ class Request:
     neighbours: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Predictions:
     """Each array has an entry per query, or is None if it was not asked for."""
 

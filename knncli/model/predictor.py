@@ -1,11 +1,12 @@
 """Answer queries with one setting: the vote, and as much of its working as is asked for."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.encode.features import Values
 from knncli.model.calibration import Calibration
 from knncli.model.predictions import Predictions, Request
@@ -25,7 +26,7 @@ def rows_searched(setting: Setting, with_spread: bool) -> int:
     return max(rows_needed(setting.k, setting.weights), spread_neighbours(setting) * with_spread)
 
 
-@dataclass(frozen=True)
+@frozen
 class Predictor:
     reference: ReferenceSet
     setting: Setting

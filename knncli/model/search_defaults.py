@@ -6,10 +6,10 @@ With no target there is nothing to tune on, so the kinds of the columns decide.
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
+from knncli.core.frozen import frozen
 from knncli.core.options.columns import DistanceOptions
 from knncli.encode import kinds
 from knncli.encode.features import Feature, Values
@@ -21,7 +21,7 @@ NARROWEST_EMBEDDING = 16  # fewer numbered columns are as likely separate measur
 MOST_SPREAD_RATIO = 10  # an embedding's dimensions share a unit, so their ranges are alike
 
 
-@dataclass(frozen=True)
+@frozen
 class Comparison:
     places: Sequence[int]  # among the features on offer
     metric: str

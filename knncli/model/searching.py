@@ -1,12 +1,13 @@
 """A table fitted without a target, and the search of its rows."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from knncli.core.arrays import Bools, Ints
 from knncli.core.errors import DataError, UsageError
+from knncli.core.frozen import frozen
 from knncli.core.options.columns import ColumnOptions, DistanceOptions
 from knncli.core.report import Reporter
 from knncli.core.wording import listed
@@ -24,7 +25,7 @@ from knncli.read.table import Table
 POLICY = Policy(counts_unseen_terms=True, keeps_geometry=True)
 
 
-@dataclass(frozen=True)
+@frozen
 class SearchTable:
     """What `knn fit --no-target` saves. It has no index, since the queries decide which columns count."""
 
@@ -59,7 +60,7 @@ def fit_table(
     return SearchTable(table, inferred.schema, inferred.values, columns, distance)
 
 
-@dataclass(frozen=True)
+@frozen
 class Searcher:
     """An index of a table's rows. It holds no table, so it is cheap to send to a cluster."""
 

@@ -1,11 +1,11 @@
 """A table's numbers and categories as one matrix, with the covariance that relates its columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from knncli.core.arrays import Bools, Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.memory import require_memory
 from knncli.encode.features import Feature, Values
 from knncli.encode.presence import is_present
@@ -18,7 +18,7 @@ BYTES_PER_INPUT = 32  # a row's float64, and the copies that completing it makes
 STAND_IN_DECIMALS = 9  # rounding in a matrix product must not tell two copies of a row apart
 
 
-@dataclass(frozen=True)
+@frozen
 class Inputs:
     """The compared numbers, and an indicator for each common value of a category."""
 

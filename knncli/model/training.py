@@ -1,12 +1,13 @@
 """The training rows with the options to fit them by: all that fitting needs, on any of their columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from knncli.core.arrays import Bools, Floats
 from knncli.core.errors import DataError, UsageError
+from knncli.core.frozen import frozen
 from knncli.core.options.base import Names
 from knncli.core.options.predicting import FitOptions
 from knncli.core.wording import listed, quoted
@@ -23,7 +24,7 @@ def id_position(schema: Schema) -> int | None:
     return min((position for position, kind in schema.left_out.items() if kind == IDENTIFIER), default=None)
 
 
-@dataclass(frozen=True)
+@frozen
 class TrainingSet:
     table: Table  # the cells as typed, for showing neighbours
     kept: Sequence[int]  # the positions of the columns that `table` can show

@@ -1,16 +1,16 @@
 """What the index needs from a search algorithm, and the names of those that exist."""
 
-from dataclasses import dataclass
 from typing import Protocol
 
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.points import Points
 from knncli.neighbours.pairs import Pairs
 
 METHODS = ("auto", "brute", "str_tree", "kd_tree", "flat", "ivf", "boxes")
 
 
-@dataclass(frozen=True)
+@frozen
 class Algorithm:
     """A way to search. The fields after the first are for the scans: flat, ivf and boxes.
 
@@ -45,7 +45,7 @@ class Searcher(Protocol):
         """The points no farther than each query's limit, (queries,), by query and distance."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Plan:
     """What the planner chose, built."""
 

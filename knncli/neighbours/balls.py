@@ -3,11 +3,10 @@
 The quantizer's Euclidean bounds hold for every norm, but in w columns they can be √w times too low.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.points import Points
 from knncli.metrics.exact import ExactDistance
 from knncli.metrics.lower_bound import MARGIN
@@ -15,7 +14,7 @@ from knncli.metrics.metric import Metric
 from knncli.neighbours.brute_force import BruteForce
 
 
-@dataclass(frozen=True)
+@frozen
 class Balls:
     """Over the number columns alone, which can only shorten a distance."""
 

@@ -4,11 +4,10 @@ A k-means cell cannot bound a distance that leaves columns out, and a box can: t
 bound too. Rows are first split by which values they lack, so that few boxes lose a column needlessly.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.points import MISSING, Points
 from knncli.core.ragged import group_order, spread_sample
 from knncli.core.threads import slices
@@ -24,7 +23,7 @@ SIZE_PENALTY = 0.1  # a large box is near every query, but few of its rows are
 CACHED_VALUES = 1 << 16
 
 
-@dataclass(frozen=True)
+@frozen
 class Boxes:
     """A category's codes are taken as numbers, a whole weight apart from one to the next."""
 
@@ -92,7 +91,7 @@ def _halves(values: Floats, rows: Ints, caps: Floats) -> list[Ints]:
     return [rows[order[: len(rows) // 2]], rows[order[len(rows) // 2 :]]]
 
 
-@dataclass(frozen=True)
+@frozen
 class BoxSearch:
     exact: ExactDistance
     kernel: Kernel

@@ -1,11 +1,11 @@
 """Brute force: the fastest way when there are few queries, few rows, or k is most of the rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.points import Points
 from knncli.core.threads import for_slices, slices
 from knncli.metrics.exact import ExactDistance, rounding_noise, tie_limit
@@ -15,7 +15,7 @@ DISTANCES_AT_ONCE = 1 << 18
 PIECES_A_TASK = 16  # about a millisecond's work, which pays for handing it to a thread
 
 
-@dataclass(frozen=True)
+@frozen
 class BruteForce:
     """With `embed`, the points are embedded a piece at a time, so that a large table is never copied."""
 

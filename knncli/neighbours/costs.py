@@ -1,10 +1,10 @@
 """What each algorithm costs, in rough nanoseconds on one core. These steer speed only, never a result."""
 
 import sys
-from dataclasses import dataclass
 
 import numpy as np
 
+from knncli.core.frozen import frozen
 from knncli.core.points import Points
 
 SCAN_CALL = 4e5  # the NumPy calls that a flat or IVF scan makes for a block of queries, however small
@@ -16,7 +16,7 @@ MOST_FILTERED_K = 1 / 6  # of the points. With a larger k, a filter has too litt
 OFFER = 300  # sorting a candidate, with those that pass only before a limit has settled
 
 
-@dataclass(frozen=True)
+@frozen
 class Job:
     queries: Points  # the first, or the latest, of those to come
     expected: int  # how many there will be in all

@@ -1,12 +1,11 @@
 """Merge identical rows, so that a mass of them costs one distance and one vote entry."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from knncli.core import csr
 from knncli.core.arrays import AnyArray, Bools, Floats, Hashes, Ints
 from knncli.core.fingerprints import hash_rows
+from knncli.core.frozen import frozen
 from knncli.core.points import Points
 from knncli.core.ragged import group_order, ranges, spread_sample, starts_of
 from knncli.core.threads import in_parallel, slices
@@ -17,7 +16,7 @@ WORTH_MERGING = 0.003  # the share of repeats in the sample
 CACHED_VALUES = 1 << 16
 
 
-@dataclass(frozen=True)
+@frozen
 class Groups:
     """Which rows each point stands for. Without the arrays, point i is row i."""
 

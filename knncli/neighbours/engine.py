@@ -2,13 +2,13 @@
 
 import threading
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.points import Points
 from knncli.core.ragged import order_within, sums_by_key
 from knncli.core.threads import in_parallel, job_count, single_blas_thread, slices
@@ -29,7 +29,7 @@ PAIRS_A_BLOCK = 1 << 18  # found, so that each pass over them stays in cache
 WORTH_COPYING = 1 << 20  # values. A larger table is embedded whole only when an index is built
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     """One search, ready to run. Distances are those of the search space."""
 
@@ -40,7 +40,7 @@ class Request:
     rows: int | None = None  # the caller's k
 
 
-@dataclass(frozen=True)
+@frozen
 class _Planned:
     chosen: Plan
     expected: int

@@ -1,11 +1,10 @@
 """A flat scan: every query meets every tile."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from knncli.core import csr
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.points import Points
 from knncli.core.ragged import GOLDEN_RATIO, spread_sample
 from knncli.core.threads import in_parallel
@@ -25,7 +24,7 @@ def sample_size(points: int, k: int) -> int:
     return 256 + min(points // 40, 2048) + 4 * k
 
 
-@dataclass(frozen=True)
+@frozen
 class FlatSearch:
     exact: ExactDistance
     embedding: LowerBoundEmbedding

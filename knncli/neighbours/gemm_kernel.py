@@ -4,11 +4,11 @@ Each query's threshold is folded into its operand, so a product of at most zero 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.points import Points
 from knncli.core.ragged import starts_of
 from knncli.metrics.lower_bound import LowerBoundEmbedding
@@ -22,7 +22,7 @@ RUN = 8  # scores whose signs are tested together, as the bytes of one 64-bit wo
 MOST_RUNS = 1 << 17
 
 
-@dataclass(frozen=True)
+@frozen
 class GemmTile:
     rows: Ints  # (rows,)
     operand: Floats  # float32 (width + 2, rows)
@@ -30,7 +30,7 @@ class GemmTile:
     mismatches: Ints | None  # from `Mismatches.table`
 
 
-@dataclass(frozen=True)
+@frozen
 class GemmKernel:
     embedding: LowerBoundEmbedding
     precision: Precision

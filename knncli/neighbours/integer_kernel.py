@@ -7,11 +7,12 @@ it is a lower bound.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.points import MISSING, Points
 from knncli.core.ragged import spread_sample
 from knncli.core.threads import slices
@@ -30,7 +31,7 @@ HEADROOM = 1.25  # above the sample's largest sum. A sum that wraps round makes 
 NO_SHARE = 1e-20  # stands for 0 in a divisor
 
 
-@dataclass(frozen=True)
+@frozen
 class IntegerTile:
     """Rows or queries, a column at a time."""
 
@@ -47,7 +48,7 @@ class IntegerTile:
         )
 
 
-@dataclass(frozen=True)
+@frozen
 class IntegerKernel:
     exact: ExactDistance
     bits: int

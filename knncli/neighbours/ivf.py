@@ -1,12 +1,12 @@
 """An inverted file (IVF) made exact: a query probes every k-means cell that a bound cannot rule out."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from itertools import chain, pairwise
 
 import numpy as np
 
 from knncli.core.arrays import AnyArray, Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.points import Points
 from knncli.core.ragged import group_order, starts_of
 from knncli.core.threads import for_slices, in_parallel, slices
@@ -24,7 +24,7 @@ CACHED_VALUES = 1 << 17
 BOUNDS_AT_ONCE = 1 << 22  # a block holds one for each query and cell
 
 
-@dataclass(frozen=True)
+@frozen
 class IVFSearch:
     exact: ExactDistance
     embedding: LowerBoundEmbedding

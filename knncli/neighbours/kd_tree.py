@@ -1,11 +1,11 @@
 """SciPy's k-d tree, for a few number columns."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.points import Points
 from knncli.core.ragged import group_order, spread_sample
 from knncli.metrics.exact import ExactDistance, rounding_noise, tie_limit
@@ -23,7 +23,7 @@ def tree_power(power: float) -> float:
     return 1.0 if power < 1.4 else 2.0 if power <= 4 else np.inf
 
 
-@dataclass(frozen=True)
+@frozen
 class KDTreeSearch:
     exact: ExactDistance
     tree: Any

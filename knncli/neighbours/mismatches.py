@@ -4,11 +4,10 @@ A tile holds, for each level that a query may have, a byte for each row: what th
 then adds up one line of that table for each category. One-hot columns cost a product for every level.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from knncli.core.arrays import Ints
+from knncli.core.frozen import frozen
 from knncli.core.points import MISSING, UNSEEN, Points
 from knncli.metrics.exact import ExactDistance
 from knncli.metrics.lower_bound import SPARE_BYTES
@@ -18,7 +17,7 @@ FEWEST_BUCKETS, MOST_BUCKETS = 16, 64  # a category's levels share that many lin
 OTHER_LINES = 3  # after the buckets: for a level that no point has, a missing one, and an unseen one
 
 
-@dataclass(frozen=True)
+@frozen
 class Mismatches:
     """A lower bound, in steps, on the sum over the categories of (difference / unit) ** power.
 

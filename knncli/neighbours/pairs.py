@@ -1,10 +1,9 @@
 """Measured (query, point) pairs, which is what every algorithm returns."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.ragged import order_within
 
 MOST_PAIRS = 1 << 19  # a block of queries holds a few times this many, at 24 bytes each
@@ -14,7 +13,7 @@ class TooManyCandidates(Exception):
     """So many rows tie, or are in range, that the block of queries must be split to stay within memory."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Pairs:
     """All three: (pairs,)."""
 

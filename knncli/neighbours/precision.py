@@ -6,11 +6,10 @@ any order errs by less than (w+8)u(2|a|²+2|b|²+c), where u = 2⁻²⁴ (Higham
 With e = 4(w+8)u and c raised by the factor 1+e, a positive result proves that |a-b|² exceeds c.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from knncli.core.arrays import Floats
+from knncli.core.frozen import frozen
 from knncli.core.ragged import spread_sample
 
 LARGEST = 2.0**40  # clipping never lengthens a distance, and keeps float32 from overflowing
@@ -18,7 +17,7 @@ HIGHEST_THRESHOLD = 1e31  # above the squared distance between any two clipped r
 UNDERFLOW = 2.0**-100
 
 
-@dataclass(frozen=True)
+@frozen
 class Precision:
     origin: Floats  # (width,)
     scale: float  # a power of two that brings typical coordinates near 1

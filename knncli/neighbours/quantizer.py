@@ -1,11 +1,11 @@
 """IVF's coarse quantizer: k-means cells, and a bound that lets a query skip whole cells."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.ragged import group_order, spread_sample
 from knncli.core.threads import slices
 from knncli.neighbours.precision import LARGEST, Precision
@@ -16,7 +16,7 @@ UNBOUNDED = 1e17  # a radius beyond any clipped coordinate, whose square is stil
 TINY = 1e-15  # added to lengths, so that their squares cannot underflow
 
 
-@dataclass(frozen=True)
+@frozen
 class CoarseQuantizer:
     """Its float32 results are in the precision's scale."""
 

@@ -9,12 +9,12 @@ A row's true distance is never more than its pool's. So each of the k nearest ro
 level, or is in one of the k nearest pools.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from knncli.core.arrays import Bools, Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.points import Points
 from knncli.core.ragged import ranges, starts_of
 from knncli.metrics.exact import ExactDistance
@@ -28,7 +28,7 @@ FEWEST_RARE_LEVELS = 32
 LEAST_RARE_SHARE = 0.1  # of the points. With fewer, there is little to gain in that column
 
 
-@dataclass(frozen=True)
+@frozen
 class RareColumn:
     category: int
     codes: Ints  # (points,)
@@ -57,7 +57,7 @@ class RareColumn:
         return points[np.argsort(codes)], starts_of(np.bincount(codes, minlength=len(self.is_rare)))
 
 
-@dataclass(frozen=True)
+@frozen
 class Pools:
     """Points that differ only in their rare levels."""
 
@@ -66,7 +66,7 @@ class Pools:
     rows: Groups  # the rows of each pool
 
 
-@dataclass(frozen=True)
+@frozen
 class RareLevels:
     exact: ExactDistance
     columns: list[RareColumn]

@@ -1,11 +1,12 @@
 """The results of a search, with the tie rule built in."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from knncli.core.arrays import Bools, Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.ragged import places, ranges, starts_of, sums_by_key
 from knncli.metrics.exact import TIE_AT_MOST, tie_limit
 from knncli.neighbours.duplicates import Groups
@@ -13,7 +14,7 @@ from knncli.neighbours.pairs import Pairs
 from knncli.neighbours.rare_levels import Pools
 
 
-@dataclass(frozen=True)
+@frozen
 class Listing:
     """Each query's k nearest rows, ties in file order. All three: (queries, k)."""
 
@@ -22,7 +23,7 @@ class Listing:
     entry: Ints  # where in the `Neighbours` each came from
 
 
-@dataclass(frozen=True)
+@frozen
 class Matches:
     """The rows found for a run of queries: by query, then nearest first, ties in file order."""
 
@@ -37,7 +38,7 @@ class Matches:
         return 1 + places(self.query - self.queries.start, self.queries.stop - self.queries.start)
 
 
-@dataclass(frozen=True)
+@frozen
 class Neighbours:
     """For each query in turn, entries by rising distance, up to the last that ties with the k-th row.
 
@@ -132,7 +133,7 @@ class Neighbours:
         return np.append(entry, pool_entry[unlisted]), np.append(row, pool_row[unlisted])
 
 
-@dataclass(frozen=True)
+@frozen
 class RowValues:
     """A number for each row of an index, such as its target, ready to be averaged over entries."""
 

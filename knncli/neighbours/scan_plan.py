@@ -1,11 +1,12 @@
 """Plan a scan: flat or by cells, with which kernel, and over which coordinates."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from knncli.core import csr
 from knncli.core.arrays import Floats
+from knncli.core.frozen import frozen
 from knncli.core.ragged import spread_sample
 from knncli.metrics.exact import ExactDistance
 from knncli.metrics.lower_bound import LowerBoundEmbedding
@@ -41,7 +42,7 @@ LONGEST_TILE_ROWS = 1 << 14  # with more, packing a tile leaves the cache
 FEW_LEVELS = 3  # a category with no more is always cheaper as one-hot columns
 
 
-@dataclass(frozen=True)
+@frozen
 class _Scan:
     """A flat or IVF scan, decided on but not yet built."""
 

@@ -6,12 +6,12 @@ the rows that share enough of its rare terms get a dense product at all.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from knncli.core import csr
 from knncli.core.arrays import Bools, Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.points import Points
 from knncli.core.threads import slices
 from knncli.metrics.lower_bound import LowerBoundEmbedding
@@ -25,7 +25,7 @@ SPARSE_SCORES_AT_ONCE = 1 << 23  # a call to SciPy costs too much to be made for
 GATHER_COST = 24  # of one row's dense product by itself, beside its share of a whole tile's
 
 
-@dataclass(frozen=True)
+@frozen
 class SparseTile:
     rows: Ints  # (rows,)
     operand: Floats  # float32 (rows, width + 2)
@@ -34,7 +34,7 @@ class SparseTile:
     mismatches: Ints | None  # from `Mismatches.table`
 
 
-@dataclass(frozen=True)
+@frozen
 class SparseKernel:
     embedding: LowerBoundEmbedding
     precision: Precision

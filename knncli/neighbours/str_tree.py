@@ -11,11 +11,10 @@ It builds several times faster than SciPy's tree and needs no import: predicting
 A `total` is a distance before its root is taken: the sum of squares, the sum, or the largest difference.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.points import Points
 from knncli.core.ragged import ranges, spread_sample, starts_of
 from knncli.core.threads import for_slices
@@ -27,7 +26,7 @@ MARGIN = 1 + 1e-6  # covers a tie, and the rounding of the bounds
 CACHED_ROWS = 1 << 16
 
 
-@dataclass(frozen=True)
+@frozen
 class SortKey:
     """Turns a column into integers that keep its order, below the bits of a strip's number."""
 
@@ -41,7 +40,7 @@ class SortKey:
         return np.clip(steps, 0, (1 << self.bits) - 1, out=steps).astype(np.int64) | strips << self.bits
 
 
-@dataclass(frozen=True)
+@frozen
 class Level:
     """The strips cut along one column; the arrays are (strips,). In the last level, each is a single row."""
 
@@ -79,7 +78,7 @@ def _sort_strips(numbers: Floats, column: int, rows: Ints, edges: Ints) -> tuple
     return key, keys, values
 
 
-@dataclass(frozen=True)
+@frozen
 class STRTreeSearch:
     power: float
     levels: list[Level]

@@ -1,10 +1,11 @@
 """Try a few queries on a sample of the points, to see which bounds would rule out how much."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from knncli.core.arrays import Floats
+from knncli.core.frozen import frozen
 from knncli.core.points import Points
 from knncli.core.ragged import spread_sample
 from knncli.metrics.exact import ExactDistance
@@ -26,7 +27,7 @@ BLUR_NOTICED, BLURRED_QUERIES = 0.2, 0.03  # float32 error as a share of a squar
 RADIUS_GROWTH = 1.15  # from a cell's radius in the sample to that in the whole table
 
 
-@dataclass(frozen=True)
+@frozen
 class Trial:
     job: Job
     total: int  # points in the whole table

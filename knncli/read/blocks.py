@@ -1,10 +1,10 @@
 """Where a table keeps its cells as typed: in blocks of consecutive rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 from knncli.core.arrays import Ints
+from knncli.core.frozen import frozen
 from knncli.read.spelling import spelled_column
 from knncli.read.texts import Texts
 
@@ -24,7 +24,7 @@ class Block(Protocol):
         """Where the row is, for a message."""
 
 
-@dataclass(frozen=True)
+@frozen
 class ColumnsBlock:
     """Columns of text, as a saved model and -q have them."""
 
@@ -47,7 +47,7 @@ class ColumnsBlock:
         return f"row {_origins(self.taken_from, row) + 1}"
 
 
-@dataclass(frozen=True)
+@frozen
 class FrameBlock:
     """A DataFrame, whose values are spelled as a CSV export would hold them."""
 
@@ -75,7 +75,7 @@ def _origins(taken_from: Ints | None, rows: Any) -> Any:
     return rows if taken_from is None else taken_from[rows]
 
 
-@dataclass(frozen=True)
+@frozen
 class WidenedBlock:
     """A block with one more column, at `position`, which is the last."""
 

@@ -1,8 +1,8 @@
 """What a table's rows look like, to compare the lines above them with."""
 
 from collections import Counter
-from dataclasses import dataclass
 
+from knncli.core.frozen import frozen
 from knncli.read.cell_kinds import is_marked_as_aside, is_typed, is_word
 from knncli.read.number_forms import form_of
 from knncli.read.records import Record
@@ -12,7 +12,7 @@ MOST_COLUMNS_COMPARED = 200
 HEADER_SHARE = 0.6  # of the filled columns have a name, at the least
 
 
-@dataclass(frozen=True)
+@frozen
 class Body:
     rows: list[Record]
     width: int

@@ -5,12 +5,12 @@ passes prove most lines sound; only the others are split one by one and written 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from knncli.core.arrays import Bools, Ints
 from knncli.core.errors import DataError
+from knncli.core.frozen import frozen
 from knncli.core.ragged import ranges, starts_of
 from knncli.core.wording import counted
 from knncli.read.layout import Layout
@@ -23,7 +23,7 @@ FEW_BYTES = 1 << 16
 _BOM = "\ufeff"  # it opens a line where two files were joined
 
 
-@dataclass(frozen=True)
+@frozen
 class Cut:
     block: TextBlock
     size: int  # the bytes of the chunk that it covers: a quote left open waits for the next chunk
@@ -31,7 +31,7 @@ class Cut:
     error: DataError | None  # about the line after those
 
 
-@dataclass(frozen=True)
+@frozen
 class _Split:
     """What came of splitting some lines one by one."""
 

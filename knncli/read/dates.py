@@ -3,13 +3,14 @@
 import datetime
 import re
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from knncli.core.arrays import Bools, Floats, Strings
 from knncli.core.errors import DataError, UsageError
+from knncli.core.frozen import frozen
 from knncli.core.threads import slices
 from knncli.core.wording import quoted
 from knncli.read import date_forms
@@ -32,7 +33,7 @@ _NO_BREAK = 5  # years; a column with no longer break in its two-digit years fil
 _BIRTH = re.compile(r"(?i)birth|born|\bdob\b|bday|geburt|naiss|nacim|nasc|geboorte")
 
 
-@dataclass(frozen=True)
+@frozen
 class _Readings:
     """Each array has one entry per distinct cell. Seconds are NaN where a cell cannot be read that way."""
 

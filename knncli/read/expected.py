@@ -1,13 +1,13 @@
 """What the training table says about a file of queries."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
+from knncli.core.frozen import frozen
 from knncli.read.names import Header
 from knncli.read.texts import name_key
 
 
-@dataclass(frozen=True)
+@frozen
 class Expected:
     names: frozenset[str]  # the `name_key` of each training header
     widths: frozenset[int]

@@ -1,8 +1,8 @@
 """Tell a header from the titles above it, and from the units and the rows below it."""
 
 import re
-from dataclasses import dataclass
 
+from knncli.core.frozen import frozen
 from knncli.core.wording import counted
 from knncli.read.body import Body
 from knncli.read.cell_kinds import is_typed, is_unit, is_word
@@ -15,7 +15,7 @@ WORDS_OF_A_NAME = 4  # a cell with more is a sentence
 _QUESTION_OR_JSON = re.compile(r'.[?？]$|^\{"')  # as survey tools put under the header
 
 
-@dataclass(frozen=True)
+@frozen
 class Heading:
     header: Record | None
     rows: list[Record]

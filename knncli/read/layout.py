@@ -3,10 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from itertools import chain, pairwise
 
 from knncli.core.errors import DataError
+from knncli.core.frozen import frozen
 from knncli.core.options.reading import ReadOptions
 from knncli.read.cell_kinds import is_typed, is_word
 from knncli.read.expected import Expected
@@ -31,7 +31,7 @@ _OTHER_FORMATS = {
 _CERTAIN_MARKERS = ("", "?", "NaN", "nan")
 
 
-@dataclass(frozen=True)
+@frozen
 class Layout:
     delimiter: str
     width: int

@@ -1,11 +1,10 @@
 """Sort the lines of a chunk of delimited text into rows, blanks and suspects, in a few array passes."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
 from knncli.core.arrays import Bools, Ints
+from knncli.core.frozen import frozen
 from knncli.core.ragged import starts_of
 
 Bytes = NDArray[np.uint8]  # text, (size,)
@@ -15,7 +14,7 @@ _OTHER_BLANKS = (0xC285, 0xC2A0, 0xE19A, 0xE280, 0xE281, 0xE380)  # how Unicode'
 _BYTES_LOOKED_AT = 64  # of a line that may be blank or a header; if it still may, it is a suspect
 
 
-@dataclass(frozen=True)
+@frozen
 class Survey:
     """A line that is neither blank nor suspect is one row, once its spare separators are gone."""
 

@@ -2,10 +2,11 @@
 
 import re
 from collections import defaultdict
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from functools import cached_property
 
 from knncli.core.errors import UsageError, nearest_names
+from knncli.core.frozen import frozen
 from knncli.core.options.base import Names
 from knncli.core.wording import listed, quoted
 from knncli.read.texts import name_key
@@ -14,7 +15,7 @@ MOST_COMMAS_IN_A_NAME = 7
 _LONGEST_POSITION = 8  # digits
 
 
-@dataclass(frozen=True)
+@frozen
 class Header:
     """A table without its rows."""
 

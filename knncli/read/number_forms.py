@@ -5,9 +5,9 @@ A cell's shape is the cell with its digits turned into 9s. Each shape is studied
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import lru_cache
 
+from knncli.core.frozen import frozen
 from knncli.read.texts import with_ascii_digits
 
 GROUP_MARKS = " '’\xa0\u202f\u2009"
@@ -31,7 +31,7 @@ _MONEY = re.compile(_CURRENCY)
 _SYMBOLS = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹", "Rs.": "Rs", "kr.": "kr"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Form:
     start: int  # cell[start:stop] holds the digits, their marks and any exponent
     stop: int

@@ -3,13 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from operator import attrgetter
 
 import numpy as np
 
 from knncli.core.arrays import AnyArray, Bools, Floats, Ints, Strings
 from knncli.core.errors import DataError
+from knncli.core.frozen import frozen
 from knncli.core.ragged import spread_sample
 from knncli.core.wording import quoted
 from knncli.read.missing import is_missing_number
@@ -45,7 +46,7 @@ SAMPLE_ROWS = 200
 PERCENT_POWER = -2
 
 
-@dataclass(frozen=True)
+@frozen
 class Group:
     """The distinct cells of a column that have one shape."""
 
@@ -59,7 +60,7 @@ class Group:
         return self.cells[0][self.form.start : self.form.stop]
 
 
-@dataclass(frozen=True)
+@frozen
 class Numbers:
     """A column of numbers, or of dates as seconds."""
 

@@ -3,12 +3,12 @@
 import io
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import accumulate, islice
 
 import numpy as np
 
 from knncli.core.arrays import Ints
+from knncli.core.frozen import frozen
 from knncli.core.memory import require_memory
 from knncli.core.threads import slices
 from knncli.read.records import SPACES, WIDE_SPACES, lines_of
@@ -22,7 +22,7 @@ QUOTED = r'"(?:[^"]++|"")*+"'
 Span = tuple[int, int]
 
 
-@dataclass(frozen=True)
+@frozen
 class Original:
     """The reader takes this as an open file, so a pipe too is read only once."""
 

@@ -1,12 +1,13 @@
 """The one reader: a whole table for training, or a stream of small tables for queries."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
 
 from knncli.core.errors import DataError
+from knncli.core.frozen import frozen
 from knncli.core.memory import release_freed_memory, require_memory
 from knncli.core.options.reading import ReadOptions
 from knncli.core.report import Reporter
@@ -41,7 +42,7 @@ LONG_COLUMN = 100_000  # rows; joining shorter ones is quicker than waking a thr
 BYTES_PER_VALUE = 20  # its parsed column, the encoded matrix and that matrix's float32 tiles
 
 
-@dataclass(frozen=True)
+@frozen
 class _Request:
     """What the caller knows of a table beforehand."""
 
@@ -166,7 +167,7 @@ def _header_table(name: str, layout: Layout, options: ReadOptions) -> Table:
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class _Parser:
     header: Table  # with no rows
     layout: Layout

@@ -8,11 +8,12 @@ import stat
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib import import_module
 from typing import Any, Literal
 
 from knncli.core.errors import DataError, UsageError
+from knncli.core.frozen import frozen
 from knncli.core.memory import require_memory
 from knncli.core.wording import listed
 
@@ -31,7 +32,7 @@ _TAR_HEADER = re.compile(rb".{257}ustar(\x0000|  \x00)", re.DOTALL)
 _TAR_HEADER_BYTES = 512
 
 
-@dataclass(frozen=True)
+@frozen
 class Source:
     name: str
     stream: Any  # binary and buffered

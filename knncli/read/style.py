@@ -1,16 +1,15 @@
 """What a training column shows about its numbers or dates, kept so that each query cell can be read alone."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from knncli.core.arrays import Bools, Floats
+from knncli.core.frozen import frozen
 
 # Two readings of a doubtful cell are 100 or 1,000 times apart, so this much beyond the range still tells.
 PLAUSIBLE_FACTOR = 10
 
 
-@dataclass(frozen=True)
+@frozen
 class Style:
     na: tuple[str, ...] = ()  # the --na markers of the training file
     unparsed: tuple[str, ...] = ()  # words that training had to leave as missing, such as "unknown"

@@ -8,13 +8,14 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import IntEnum
 
 import numpy as np
 
 from knncli.core.arrays import AnyArray, Bools, Floats, Ints, Strings
 from knncli.core.errors import DataError
+from knncli.core.frozen import frozen
 from knncli.core.ragged import spread_sample
 from knncli.core.report import Reporter
 from knncli.core.wording import counted, quoted
@@ -52,7 +53,7 @@ PARTIAL_SUM_BITS = {Look.ORDINARY: 60, Look.SET_APART: 24, Look.NAMED: 8}
 BITS_PER_GROUP = 4
 
 
-@dataclass(frozen=True)
+@frozen
 class _Rows:
     """Some of a table's rows, in either order."""
 

@@ -6,11 +6,11 @@ ordinary row would match as closely about once in 2**b.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from knncli.core.arrays import Bools, Floats, Ints
+from knncli.core.frozen import frozen
 
 ROUNDING = 0.005  # the most, relative to a total, by which rounded terms may miss it
 MOST_DECIMALS = 6
@@ -22,7 +22,7 @@ MOST_GROUPS_WEIGHED = 50
 MOST_OUTER_LEVELS = 8  # how many of the latest outer groups a subtotal of subtotals may reach back over
 
 
-@dataclass(frozen=True)
+@frozen
 class Evidence:
     bits: float = 0
     matched: int = 0  # the columns that add up, in a typical group
@@ -126,7 +126,7 @@ def groups_near(values: Floats, groups: Ints, rows: list[int]) -> Iterator[tuple
             yield row, groups == matches.sum(axis=1).argmax()
 
 
-@dataclass(frozen=True)
+@frozen
 class Subtotals:
     rows: list[int]
     groups: list[tuple[int, int]]  # each innermost group's first row, and the row of its subtotal

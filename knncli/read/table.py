@@ -1,7 +1,7 @@
 """An immutable table: its header, its parsed columns, and every cell as typed."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from knncli.core.arrays import AnyArray, Floats, Ints, Strings
+from knncli.core.frozen import frozen
 from knncli.core.options.reading import ReadOptions
 from knncli.core.ragged import spread_sample
 from knncli.core.threads import in_parallel
@@ -25,7 +26,7 @@ from knncli.read.texts import FEW_CELLS, MISSING_MARKERS, NUMBER_MISSING_MARKERS
 NUMBER_SHARE = 0.9
 
 
-@dataclass(frozen=True)
+@frozen
 class ParsedColumn:
     """Plain numbers, text, or vectors. With both numbers and text, `texts` has code -1 at each number."""
 
@@ -76,7 +77,7 @@ def _no_texts(rows: int) -> Texts:
     return Texts(np.full(rows, -1, np.int32), np.empty(0, object))
 
 
-@dataclass(frozen=True)
+@frozen
 class Table(Header):
     blocks: Sequence[Block]
     columns: Mapping[int, ParsedColumn]  # by position; the reader's caller may have asked for only some

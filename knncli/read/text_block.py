@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import accumulate
 from typing import Any
 
@@ -12,6 +12,7 @@ import pandas as pd
 
 from knncli.core.arrays import Ints
 from knncli.core.errors import DataError
+from knncli.core.frozen import frozen
 from knncli.core.ragged import starts_of
 from knncli.read.quoting import csv_lines, csv_reader
 from knncli.read.texts import Texts
@@ -19,7 +20,7 @@ from knncli.read.texts import Texts
 FEW_ROWS = 32  # up to this many, plain Python is quicker than setting up pandas' parser or array passes
 
 
-@dataclass(frozen=True)
+@frozen
 class OnDisk:
     """Bytes that stay in their file, since a large table's text can outweigh its numbers."""
 
@@ -43,7 +44,7 @@ class OnDisk:
         raise DataError(f"{self.path} changed while it was in use")
 
 
-@dataclass(frozen=True)
+@frozen
 class TextBlock:
     """Each row has `width` cells, and ends in LF or CRLF."""
 

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
 
@@ -12,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from knncli.core.arrays import Bools, Ints, Strings
+from knncli.core.frozen import frozen
 from knncli.core.ragged import group_order, spread_sample
 
 _SPREADSHEET_ERRORS = ["#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
@@ -32,7 +32,7 @@ _OTHER_MARKS = _FULL_WIDTH | str.maketrans("٫٬٪￥￡", ".,%¥£")
 _NAME_BREAKS = re.compile(r"[\s_]+|(?<=[^\W\d])[-.](?=[^\W\d])")
 
 
-@dataclass(frozen=True)
+@frozen
 class Texts:
     """Row i holds `levels[codes[i]]`, as in an R factor. Levels are the distinct cells, exactly as typed."""
 

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.options.recommending import CatalogueOptions
 from knncli.core.report import Reporter
 from knncli.core.wording import counted
@@ -29,7 +29,7 @@ SENTENCE_WORDS, HEADLINE_WORDS = 5, 8
 LINK_SAMPLE = 20  # cells
 
 
-@dataclass(frozen=True)
+@frozen
 class Catalogue:
     table: Table  # with a last column `year` where only the titles or a date held one
     title: int  # the position of its column, like `id` and `year`

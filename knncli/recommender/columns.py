@@ -1,8 +1,9 @@
 """Choose the columns of a catalogue that say something about its items."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from knncli.core.arrays import Strings
+from knncli.core.frozen import frozen
 from knncli.core.options.columns import ColumnOptions
 from knncli.core.report import Reporter
 from knncli.encode import kinds
@@ -21,7 +22,7 @@ LISTED_SHARE = 0.02  # of the cells with a comma; most pairs of directors never 
 MOST_SPACES_IN_A_NAME = 2  # on average; longer cells are text
 
 
-@dataclass(frozen=True)
+@frozen
 class Selection:
     """Each member is keyed by position in the table."""
 

@@ -1,13 +1,13 @@
 """A feature that items are compared on. Its rows are the catalogue's, then one for each -q."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from knncli.core import csr
 from knncli.core.arrays import Bools, Strings
+from knncli.core.frozen import frozen
 from knncli.encode import kinds
 from knncli.encode.features import Column, Feature, Values
 from knncli.encode.likeness import is_missing
@@ -22,7 +22,7 @@ language languages country countries company companies publisher distributor cer
 CIRCUMSTANCE_WORDS = frozenset(_CIRCUMSTANCES.split())
 
 
-@dataclass(frozen=True)
+@frozen
 class ItemFeature:
     feature: Feature
     values: Values

@@ -1,12 +1,12 @@
 """What every way of recommending returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.read.texts import Texts
 
 
@@ -16,7 +16,7 @@ class Pick(NamedTuple):
     why: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Lists:
     """Lists of picks, held flat. All but `lengths` are (entries,)."""
 

@@ -1,11 +1,11 @@
 """A column of numbers in several units, such as `135 min` and `2 Seasons`, or `500 g` and `1.5 kg`."""
 
 import re
-from dataclasses import dataclass
 
 import numpy as np
 
 from knncli.core.arrays import Floats, Strings
+from knncli.core.frozen import frozen
 from knncli.read.texts import Texts
 
 _QUANTITY = re.compile(r"\s*(\d+(?:[.,]\d{1,2}|\.\d+)?)(\s*)([^\W\d_]+)\.?\s*")
@@ -25,7 +25,7 @@ UNIT_SPACING = 2  # each unit's amounts span 0 to 1, so no other unit is nearer 
 LARGE_AMOUNT = 0.99  # the quantile that ends the span
 
 
-@dataclass(frozen=True)
+@frozen
 class Quantities:
     amounts: Floats  # (rows,), in the base unit; NaN for a cell that is no quantity
     units: Strings  # (rows,): the base unit, or ''

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from knncli.core import csr
 from knncli.core.errors import DataError, UsageError, nearest_names
+from knncli.core.frozen import frozen
 from knncli.core.report import Reporter
 from knncli.core.wording import listed, quoted
 from knncli.encode import kinds
@@ -25,7 +26,7 @@ _NAMES_A_COLUMN = re.compile(r"[^,\"=]+=")
 _WORD = re.compile(r"[^\W\d_]{2}|[^\x00-\x7f]")  # 1e3 holds none
 
 
-@dataclass(frozen=True)
+@frozen
 class Queries:
     table: Table  # the catalogue's
     rows: Sequence[dict[int, str]]  # each cell by its column's position

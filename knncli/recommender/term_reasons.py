@@ -1,13 +1,13 @@
 """Reasons from the categories, tags and words that two items share."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from knncli.core import csr
 from knncli.core.arrays import Bools, Floats, Ints, Strings
+from knncli.core.frozen import frozen
 from knncli.encode import kinds
 from knncli.encode.likeness import ALL_WORDS, PROPER_NAMES, TITLE
 from knncli.encode.terms import folded
@@ -38,7 +38,7 @@ class Reason(NamedTuple):
         return self.is_circumstance and self.share > COMMON
 
 
-@dataclass(frozen=True)
+@frozen
 class SharedTerms:
     """Finds the reasons in one feature."""
 

@@ -1,7 +1,6 @@
 """A table with some of its cells filled in: as a result table, or as its own file with only those changed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from knncli.core.arrays import Ints, Strings
+from knncli.core.frozen import frozen
 from knncli.read.original import NotDelimited, Original, Span, cell_spans
 from knncli.read.quoting import quote_cells
 from knncli.read.table import Table
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from knncli.model.imputation.imputer import FilledColumn
 
 
-@dataclass(frozen=True)
+@frozen
 class FilledCells:
     """The new cells of one column. All three arrays: (cells,)."""
 
@@ -35,7 +35,7 @@ class FilledCells:
         return FilledCells(position, rows, names[codes], first[np.searchsorted(present, codes)])
 
 
-@dataclass(frozen=True)
+@frozen
 class Imputed:
     table: Table
     kept: Sequence[int]  # the positions of the columns to write

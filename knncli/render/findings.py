@@ -1,11 +1,11 @@
 """What audit found, as the table with a few columns added."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints, Targets
+from knncli.core.frozen import frozen
 from knncli.encode.dataset import Dataset
 from knncli.model.audit.outliers import Case
 from knncli.read.table import Table
@@ -13,7 +13,7 @@ from knncli.read.texts import Texts
 from knncli.render.result_table import Field, Part, Passthrough, ResultTable
 
 
-@dataclass(frozen=True)
+@frozen
 class Labels:
     data: Dataset
     prediction: Targets  # (table rows,): NaN or a negative class where there is none
@@ -32,7 +32,7 @@ class Labels:
         return Field("prediction", stored.take(example[np.maximum(self.prediction, -1)], allow_fill=True))
 
 
-@dataclass(frozen=True)
+@frozen
 class Findings:
     """The arrays are (table rows,), with NaN or -1 at a row that has nothing to be compared on."""
 

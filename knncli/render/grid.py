@@ -1,7 +1,7 @@
 """Result tables as rich tables that fit the terminal."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from rich import box
@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from knncli.core.arrays import AnyArray
+from knncli.core.frozen import frozen
 from knncli.core.wording import counted
 from knncli.read.number_forms import form_of
 from knncli.read.texts import Texts
@@ -20,14 +21,14 @@ COLUMN_SPACING = 2
 WIDEST_OPTIONAL, NARROWEST = 22, 6
 
 
-@dataclass(frozen=True)
+@frozen
 class View:
     width: int
     most_rows: int
     height: int | None = None  # in lines, where the result should fit on one screen
 
 
-@dataclass(frozen=True)
+@frozen
 class Column:
     name: str
     cells: list[str]

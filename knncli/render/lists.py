@@ -2,11 +2,12 @@
 
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from knncli.core.frozen import frozen
 from knncli.core.ragged import places
 from knncli.read.texts import Texts
 from knncli.recommender.catalogue import Catalogue
@@ -25,7 +26,7 @@ NARROWEST_TEXT = 12
 SPACING = 2
 
 
-@dataclass(frozen=True)
+@frozen
 class ListLayout:
     catalogue: Catalogue
     kept: Sequence[int]  # the catalogue's columns that --keep adds

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
@@ -10,6 +9,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from knncli.core.arrays import Ints
+from knncli.core.frozen import frozen
 from knncli.core.wording import counted
 from knncli.read.number_forms import form_of
 from knncli.read.table import Table
@@ -34,7 +34,7 @@ class Priority(IntEnum):
     NAME = 5  # the first column with words, and any compared text
 
 
-@dataclass(frozen=True)
+@frozen
 class Column:
     name: str
     cells: Sequence[str]

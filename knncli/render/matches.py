@@ -1,11 +1,11 @@
 """The rows that a search found, as result tables of bounded size."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.ragged import spread_sample
 from knncli.core.threads import slices
 from knncli.read.number_forms import form_of
@@ -17,7 +17,7 @@ CHARACTERS_AT_ONCE = 16 << 20  # of output, however wide the rows are
 SAMPLED_ROWS = 16
 
 
-@dataclass(frozen=True)
+@frozen
 class Sides:
     """The two tables of a search, and the columns to show of each."""
 
@@ -30,7 +30,7 @@ class Sides:
     unit: str  # of the distances, if they have one
 
 
-@dataclass(frozen=True)
+@frozen
 class Lines:
     """Each array is (lines,), of output. A query that found nothing has one line, with row -1."""
 

@@ -1,12 +1,12 @@
 """A batch of predictions as a result table: a line per query, a line per neighbour, or the filled table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from knncli.core.arrays import AnyArray, Floats, Ints, Strings
+from knncli.core.frozen import frozen
 from knncli.core.options.predicting import PredictOptions
 from knncli.encode.kinds import NUMBER
 from knncli.encode.queries import Queries
@@ -23,7 +23,7 @@ from knncli.render.result_table import Field, Nest, Part, Passthrough, ResultTab
 NOTABLE_PUSH = 0.1  # of a query's largest
 
 
-@dataclass(frozen=True)
+@frozen
 class Batch:
     model: FittedModel
     options: PredictOptions

@@ -1,12 +1,13 @@
 """A result as columns, before it takes the form of CSV, JSON, a DataFrame or a terminal table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from knncli.core.arrays import AnyArray, Ints, Strings
+from knncli.core.frozen import frozen
 from knncli.read.table import Table, distinct_names
 from knncli.read.texts import FEW_CELLS, Texts
 
@@ -15,7 +16,7 @@ MOSTLY_DISTINCT = 0.98  # of the sample; then finding the repeats costs more tha
 SMALL_SHARE = 1 / 8  # of a table's rows, up to which picking them out beats going through all
 
 
-@dataclass(frozen=True)
+@frozen
 class Field:
     """A column that knn computed. NaN, or the text code -1, is an empty cell."""
 
@@ -59,7 +60,7 @@ class Field:
         return Texts(codes, np.array(text.split("\n")[:-1], object))
 
 
-@dataclass(frozen=True)
+@frozen
 class Passthrough:
     """Columns of an input table, as typed."""
 
@@ -99,7 +100,7 @@ class Passthrough:
         return [Texts(column.codes[codes], column.levels) for column in map(Texts.of, cells.T)]
 
 
-@dataclass(frozen=True)
+@frozen
 class Nest:
     """For JSON alone: each record holds `counts` rows of another table as a list, or one as an object."""
 
@@ -118,7 +119,7 @@ class Nest:
 Part = Field | Passthrough | Nest
 
 
-@dataclass(frozen=True)
+@frozen
 class ResultTable:
     parts: Sequence[Part]
     headed: bool = True

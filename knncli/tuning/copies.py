@@ -1,11 +1,10 @@
 """Find the rows that are copies of others. Scoring one by another would flatter a model."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from knncli.core.arrays import Floats, Hashes, Ints
 from knncli.core.fingerprints import hash_cells, hash_rows, mix
+from knncli.core.frozen import frozen
 from knncli.core.ragged import group_order, places
 from knncli.encode.dataset import Dataset
 
@@ -18,7 +17,7 @@ DISAGREEMENT = 0.15  # if this share of the repeated rows have other targets too
 AGREEMENT = 0.95  # if this share of the repeated rows repeat their target too, an exact match is decisive
 
 
-@dataclass(frozen=True)
+@frozen
 class Copies:
     kept: Ints  # the table's rows without the copies, rising
     groups: Ints  # (table rows,): a copy has the number of its original

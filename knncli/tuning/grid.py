@@ -1,7 +1,7 @@
 """Score a grid of settings over a scheme's splits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import product
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from knncli.core.arrays import AnyArray, Bools, Floats, Ints, Strings
 from knncli.core.errors import DataError, UsageError
+from knncli.core.frozen import frozen
 from knncli.core.options.tuning import MOST_GRID_POINTS, GridOptions
 from knncli.core.pool import workers
 from knncli.core.report import Reporter
@@ -29,7 +30,7 @@ LEARNED_FOLDS = 10
 MOST_CONFUSION_CELLS = 200_000
 
 
-@dataclass(frozen=True)
+@frozen
 class Tuning:
     """Settings are in order of k, so the first of equal scores has the smallest."""
 
@@ -79,7 +80,7 @@ class Tuning:
         return bool((self.means[self.best] - self.baseline) * (-1 if self.score in ERRORS else 1) > 1e-12)
 
 
-@dataclass(frozen=True)
+@frozen
 class Grid:
     trial: Trial
     options: GridOptions

@@ -1,12 +1,13 @@
 """Which training rows are held out to check a model, and which rows must be held out with them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.wording import counted
 from knncli.encode.dataset import Dataset
 from knncli.encode.ordering import in_content_order
@@ -26,13 +27,13 @@ SHORT_HISTORY = 200  # rows; these get a second forward fold, to have enough err
 SHORTEST_PAST = 0.25  # of the rows
 
 
-@dataclass(frozen=True)
+@frozen
 class Check:
     rows: Ints
     voters: Ints | None = None  # None for leave-one-out among all the rows
 
 
-@dataclass(frozen=True)
+@frozen
 class HeldOutSplit:
     train: Ints  # the rows that an encoder may learn from, in content order
     checks: list[Check]

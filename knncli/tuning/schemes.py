@@ -1,7 +1,6 @@
 """From the options to the splits that they ask for."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from knncli.core.arrays import Ints
 from knncli.core.errors import DataError, UsageError
+from knncli.core.frozen import frozen
 from knncli.core.options.base import flag
 from knncli.core.options.tuning import SplitOptions
 from knncli.core.report import Reporter
@@ -30,7 +30,7 @@ _USED_BY = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Scheme:
     description: str
     count: int

@@ -1,12 +1,12 @@
 """Every score, defined once, for many values of k at a time and from blocks of rows that add up."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints, Targets
 from knncli.core.errors import UsageError
+from knncli.core.frozen import frozen
 from knncli.core.options.tuning import CLASS_SCORES, NUMBER_SCORES
 from knncli.tuning.roc import ranked_shares, roc_areas
 from knncli.vote.tally import leading
@@ -52,7 +52,7 @@ def row_scores(name: str, votes: Votes, truth: Targets) -> Floats:
     return np.maximum(squares - 2 * right + 1, 0)
 
 
-@dataclass(frozen=True)
+@frozen
 class Moments:
     """Of the true numbers. They are merged by Chan's formula, which keeps an offset column's digits."""
 
@@ -66,7 +66,7 @@ class Moments:
         return Moments(count, self.mean + step * other.count / count, self.squares + other.squares + between)
 
 
-@dataclass(frozen=True)
+@frozen
 class RunningScores:
     """What the named scores need of the rows so far. Adding two gives that of all their rows."""
 

@@ -1,11 +1,12 @@
 """Choose whatever the user did not fix: the scaling, k and the vote weighting."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from knncli.core.arrays import Bools, Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.options.predicting import FitOptions
 from knncli.encode.dataset import Dataset
 from knncli.metrics.metric import definition
@@ -40,20 +41,20 @@ FEWEST_TO_DOUBT = 30  # checked rows; fewer could never show that much
 NESTED_UP_TO, NESTED_PARTS = 1500, 5  # with more checked rows, choosing on them flatters a score too little
 
 
-@dataclass(frozen=True)
+@frozen
 class Choice:
     validator: Validator
     setting: Setting
 
 
-@dataclass(frozen=True)
+@frozen
 class SelfTuned:
     best: Choice
     # For an unflattered score: parts of the checked rows, each with what was chosen without it.
     nested: Sequence[tuple[Ints, Choice]] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class LossGrid:
     """Each checked row's loss at every setting of one scaling. Both axes run from sharp to smooth."""
 

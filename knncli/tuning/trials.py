@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.threads import slices
 from knncli.encode.dataset import Dataset
 from knncli.tuning.scores import CONFUSION, RunningScores
@@ -65,14 +65,14 @@ def sweep(
     return validate(data, folds, farthest, measure_each, len(ks))
 
 
-@dataclass(frozen=True)
+@frozen
 class Outcome:
     scores: Floats  # (weightings, ks)
     spreads: Floats  # over single rows
     confusions: Ints | None  # (weightings, ks, actual, predicted)
 
 
-@dataclass(frozen=True)
+@frozen
 class Trial:
     data: Dataset
     ks: Ints

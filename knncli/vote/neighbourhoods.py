@@ -1,13 +1,13 @@
 """A block of queries with their neighbours, and the vote that those cast."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 
 from knncli.core.arrays import Bools, Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.points import MISSING, Points
 from knncli.core.threads import slices
 from knncli.encode.features import Values
@@ -73,7 +73,7 @@ def _share_no_column(reference: ReferenceSet, queries: Points, neighbours: Neigh
     return disjoint
 
 
-@dataclass(frozen=True)
+@frozen
 class Neighbourhoods:
     """An entry is one point in one query's list, as in `Neighbours`."""
 

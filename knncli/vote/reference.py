@@ -1,11 +1,11 @@
 """The reference set: the training rows, encoded and indexed beside their targets."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints, Targets
+from knncli.core.frozen import frozen
 from knncli.encode.dataset import Dataset
 from knncli.encode.encoder import Encoder
 from knncli.neighbours.index import Index
@@ -14,7 +14,7 @@ from knncli.neighbours.results import RowValues
 LARGEST_TILT = 30.0  # of a class's trend; it keeps every weight finite
 
 
-@dataclass(frozen=True)
+@frozen
 class ReferenceSet:
     """A learned encoder gives each row a trend.
 

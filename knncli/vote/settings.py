@@ -1,15 +1,15 @@
 """The four choices that define a vote."""
 
 from collections.abc import Container, Iterable
-from dataclasses import dataclass
 
 from knncli.core.errors import UsageError
+from knncli.core.frozen import frozen
 from knncli.core.options.predicting import FitOptions
 from knncli.encode.dataset import Dataset
 from knncli.metrics.metric import definition
 
 
-@dataclass(frozen=True)
+@frozen
 class Setting:
     """The defaults are textbook kNN."""
 

@@ -1,10 +1,9 @@
 """Count one list of neighbours at many values of k in a single pass."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from knncli.core.arrays import AnyArray, Bools, Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.ragged import places, ranges
 from knncli.neighbours.results import Neighbours
 from knncli.vote.votes import NO_CLASS
@@ -49,7 +48,7 @@ class Tally:
         return totals
 
 
-@dataclass(frozen=True)
+@frozen
 class Slots:
     """Where each query counts each class. With many classes, only those among its neighbours get a slot."""
 

@@ -1,16 +1,16 @@
 """The outcome of voting, at one or more values of k."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from knncli.core.arrays import Bools, Floats, Ints, Targets
+from knncli.core.frozen import frozen
 
 NO_CLASS = -1
 
 
-@dataclass(frozen=True)
+@frozen
 class ClassShares:
     """Each class's share of the vote. With many classes, a query has slots only for its neighbours'."""
 
@@ -31,7 +31,7 @@ class ClassShares:
         return dense[0, :, :-1]
 
 
-@dataclass(frozen=True)
+@frozen
 class Votes:
     prediction: Targets  # (ks, queries)
     shares: ClassShares | None = None  # None for a number

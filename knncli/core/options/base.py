@@ -1,11 +1,12 @@
 """What the options types share: construction from keywords, and checks whose errors name the flag."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from numbers import Integral, Real
 from typing import Any, Self
 
 from knncli.core.errors import UsageError
+from knncli.core.frozen import frozen
 
 Names = str | Sequence[str]  # columns by header or position, as a list or joined by commas
 LARGEST_COUNT = 2**32
@@ -15,7 +16,7 @@ _PARAMETERS = {
 }
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Options:
     """None means that knn infers the value."""
 

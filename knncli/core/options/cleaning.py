@@ -1,8 +1,8 @@
 """What impute and audit are asked."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from knncli.core.frozen import frozen
 from knncli.core.options.base import Names, Options
 from knncli.core.options.columns import ColumnKeywords, DistanceKeywords, TargetKeywords
 from knncli.core.options.reading import ReadKeywords
@@ -29,7 +29,7 @@ class AuditKeywords(CleaningKeywords, TargetKeywords, total=False):
     balance: bool
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class CleaningOptions(Options):
     columns: Sequence[str] | None = None  # to fill; None for all that can be
     keep: Sequence[str] | None = None  # to write; None for all

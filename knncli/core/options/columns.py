@@ -1,10 +1,11 @@
 """Which columns are compared, as what, and how far apart they put two rows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TypedDict
 
 from knncli.core.errors import UsageError
+from knncli.core.frozen import frozen
 from knncli.core.options.base import Names, Options
 
 METRICS = ("euclidean", "manhattan", "chebyshev", "minkowski:P", "cosine", "gower", "haversine")
@@ -24,7 +25,7 @@ class ColumnKeywords(TypedDict, total=False):
     embed_model: str | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class ColumnOptions(Options):
     features: Names = ()
     ignore: Names = ()
@@ -49,7 +50,7 @@ class TargetKeywords(TypedDict, total=False):
     task: str | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class TargetOptions(Options):
     target: str | None = None
     task: str | None = None
@@ -63,7 +64,7 @@ class DistanceKeywords(TypedDict, total=False):
     scale: str | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class DistanceOptions(Options):
     metric: str | None = None
     scale: str | None = None

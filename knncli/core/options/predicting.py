@@ -1,10 +1,10 @@
 """How a model is fitted, and what is asked of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TypedDict
 
 from knncli.core.errors import UsageError
+from knncli.core.frozen import frozen
 from knncli.core.options.base import Names, Options, flag
 from knncli.core.options.columns import (
     ColumnKeywords,
@@ -30,7 +30,7 @@ class FitKeywords(DistanceKeywords, total=False):
     time_column: str | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class FitOptions(DistanceOptions):
     k: int | None = None
     weights: str | None = None
@@ -69,7 +69,7 @@ class PredictKeywords(TypedDict, total=False):
     keep: Names | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class PredictOptions(Options):
     query: Sequence[str] = ()
     fill: bool = False

@@ -2,10 +2,10 @@
 
 import codecs
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TypedDict
 
 from knncli.core.errors import UsageError
+from knncli.core.frozen import frozen
 from knncli.core.options.base import Options
 
 _SPELLED_DELIMITERS = {"\\t": "\t", "tab": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
@@ -23,7 +23,7 @@ class ReadKeywords(TypedDict, total=False):
     keep_totals: bool
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class ReadOptions(Options):
     delimiter: str | None = None
     decimal: str | None = None

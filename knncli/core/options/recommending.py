@@ -1,10 +1,10 @@
 """What recommend is asked for, how a catalogue names its items, and how a log names its columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TypedDict
 
 from knncli.core.errors import UsageError
+from knncli.core.frozen import frozen
 from knncli.core.options.base import Names, Options
 from knncli.core.options.columns import ColumnKeywords, ColumnOptions, DistanceKeywords, DistanceOptions
 from knncli.core.options.reading import ReadKeywords
@@ -16,7 +16,7 @@ class CatalogueKeywords(TypedDict, total=False):
     id_column: str | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class CatalogueOptions(Options):
     title_column: str | None = None
     id_column: str | None = None
@@ -26,7 +26,7 @@ class ContentKeywords(ColumnKeywords, DistanceKeywords, total=False):
     pass
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class ContentOptions(ColumnOptions, DistanceOptions):
     """How items are compared on the catalogue's own columns."""
 
@@ -43,7 +43,7 @@ class LogKeywords(TypedDict, total=False):
     seed: int
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class LogOptions(Options):
     """The column '' says that the log has none."""
 
@@ -70,7 +70,7 @@ class ListKeywords(TypedDict, total=False):
     keep: Names | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class ListOptions(Options):
     """Whom the lists are for, and what they may hold."""
 

@@ -1,8 +1,8 @@
 """Where the work runs."""
 
-from dataclasses import dataclass
 from typing import TypedDict
 
+from knncli.core.frozen import frozen
 from knncli.core.options.base import Options
 
 
@@ -12,7 +12,7 @@ class RunKeywords(TypedDict, total=False):
     strict: bool
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class RunOptions(Options):
     jobs: int | None = None
     cluster: str | None = None

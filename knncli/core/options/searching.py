@@ -1,10 +1,10 @@
 """What is asked of a search."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from numbers import Real
 
 from knncli.core.errors import UsageError
+from knncli.core.frozen import frozen
 from knncli.core.options.base import Names, Options
 from knncli.core.options.columns import ColumnKeywords, DistanceKeywords
 from knncli.core.options.reading import ReadKeywords
@@ -23,7 +23,7 @@ class SearchKeywords(ReadKeywords, ColumnKeywords, DistanceKeywords, RunKeywords
     keep: Names | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class SearchOptions(Options):
     query: Sequence[str] = ()
     all_rows: bool = False

@@ -1,9 +1,9 @@
 """The grid that tune-k scores, and the splits that it is scored on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from knncli.core.errors import UsageError
+from knncli.core.frozen import frozen
 from knncli.core.options.base import Options, choice
 from knncli.core.options.columns import METRICS, SCALES, ColumnKeywords, TargetKeywords
 from knncli.core.options.predicting import EFFORTS, WEIGHTS
@@ -35,7 +35,7 @@ class TuneKeywords(ReadKeywords, ColumnKeywords, TargetKeywords, RunKeywords, to
     time_column: str | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class GridOptions(Options):
     grid: Sequence[int] | None = None  # the values of k
     metric: Sequence[str] = ("euclidean",)
@@ -60,7 +60,7 @@ class GridOptions(Options):
             raise UsageError("--effort sets how long a scaling is learned, so it goes with --scale learned")
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class SplitOptions(Options):
     cv: str | None = None
     folds: int | None = None

@@ -6,11 +6,12 @@ of k. The rows are dealt into folds by their features, each together with its co
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from knncli.core.arrays import Bools, Floats, Hashes, Ints, Targets
+from knncli.core.frozen import frozen
 from knncli.core.options.predicting import FitOptions
 from knncli.core.points import MISSING
 from knncli.encode.dataset import Dataset
@@ -42,7 +43,7 @@ LEARNED_K, LEARNED_WEIGHTS = 384, "softmax:1"
 FEW_MISSING = 20  # cells of a column; from no more, the learner cannot tell what being missing means
 
 
-@dataclass(frozen=True)
+@frozen
 class Checked:
     """Rows with their held-out predictions. All four arrays: (rows,)."""
 
@@ -68,7 +69,7 @@ class Checked:
         return self.error / (self.spread + floor)
 
 
-@dataclass(frozen=True)
+@frozen
 class LabelChecker:
     data: Dataset  # its `rows` have labels, and its `groups` join each row with its copies
     asked: Ints  # every row that can be compared, with a label or without

@@ -1,11 +1,11 @@
 """How far each row of a table is from the others: its nearest row, and a score as an outlier."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from knncli.core.arrays import Bools, Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.points import Points
 from knncli.encode.encoder import Encoder
 from knncli.encode.features import Values
@@ -25,7 +25,7 @@ TWIN_RATIO = 0.5  # of the distance to the last near row; a nearer row may be th
 NOTABLE = 0.1  # of a pair's distance
 
 
-@dataclass(frozen=True)
+@frozen
 class Distances:
     """All four: (rows,)."""
 
@@ -39,7 +39,7 @@ class Distances:
         return Distances(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
-@dataclass(frozen=True)
+@frozen
 class Case:
     """What a terminal shows beside a suspect row."""
 
@@ -48,7 +48,7 @@ class Case:
     positions: Sequence[int]  # of the columns that make the case, the strongest first
 
 
-@dataclass(frozen=True)
+@frozen
 class Outliers:
     schema: Schema
     values: Sequence[Values]  # with stand-ins for missing numbers

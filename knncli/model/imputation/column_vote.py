@@ -1,10 +1,11 @@
 """The default way to fit one column's vote: a cheap trend, weights from NCA, and a tuned k."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.options.predicting import FitOptions
 from knncli.encode import kinds
 from knncli.encode.dataset import Dataset
@@ -40,7 +41,7 @@ CAUTION = 1.0  # standard errors of a setting's difference from the smoothest on
 EVIDENCE = 1.0  # standard errors by which a tuned vote must beat the trend, as tuning flatters it
 
 
-@dataclass(frozen=True)
+@frozen
 class ColumnVote:
     data: Dataset  # the features that rows are compared on. A number's `y` has the trend taken out
     reference: ReferenceSet

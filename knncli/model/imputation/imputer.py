@@ -1,13 +1,14 @@
 """Fill each column's missing cells by a vote of the nearest rows that have a value there."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from knncli.core.arrays import Bools, Floats, Ints, Targets
 from knncli.core.errors import DataError
+from knncli.core.frozen import frozen
 from knncli.core.options.predicting import FitOptions
 from knncli.core.points import MISSING
 from knncli.encode.dataset import Dataset
@@ -32,14 +33,14 @@ TOGETHER = 0.4  # a feature goes missing with a column if this share of the rows
 HELD_BY_A_LIMIT = 0.005  # of the rows: a highest or lowest value that so many share is the end of a scale
 
 
-@dataclass(frozen=True)
+@frozen
 class IncompleteColumn:
     feature: Feature
     values: Values  # (table rows,)
     wanted: Bools  # (table rows,): the cells to fill
 
 
-@dataclass(frozen=True)
+@frozen
 class Voters:
     """The rows that filled one cell, nearest first. All three: (k,)."""
 
@@ -48,7 +49,7 @@ class Voters:
     adjusted: Floats | None  # what each votes for, for a number or a date
 
 
-@dataclass(frozen=True)
+@frozen
 class FilledColumn:
     feature: Feature
     rows: Ints  # (cells,), rising. A wanted row with nothing to be compared on is not among them
@@ -57,7 +58,7 @@ class FilledColumn:
     voters: Mapping[int, Voters]  # by row, for the first few cells
 
 
-@dataclass(frozen=True)
+@frozen
 class Imputer:
     """What all the columns share. Its rows and features are in content order."""
 

@@ -4,11 +4,10 @@ Learning a network for every column would take too long. One covariance matrix, 
 picks each regression's inputs and completes them.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.threads import slices
 from knncli.model.completion import complete, uncertainty
 from knncli.model.table_inputs import Inputs
@@ -24,7 +23,7 @@ LEAST_RELIABILITY = 1e-4  # even where one column is the exact sum of others
 CLEAR_LEAD = 0.98  # the curved trend must bring the straight one's error down to this share
 
 
-@dataclass(frozen=True)
+@frozen
 class Trend:
     completed: Floats  # (rows, chosen inputs), each completed from the others among those alone
     expected: Floats  # (rows, outputs). A row's own outputs have no part in it
@@ -58,7 +57,7 @@ class Trend:
         return Trend(completed, expected, reliability)
 
 
-@dataclass(frozen=True)
+@frozen
 class CurvedBasis:
     """The inputs, a piecewise-linear basis of each number, and an untrained hidden layer."""
 
@@ -89,7 +88,7 @@ class CurvedBasis:
         return np.hstack([inputs, ramps, np.tanh(hidden, dtype=np.float32) / 2])
 
 
-@dataclass(frozen=True)
+@frozen
 class Ridge:
     weights: Floats  # (basis, outputs)
     intercept: Floats  # (outputs,)

@@ -1,19 +1,19 @@
 """Strings as two plain arrays, and a column of them that is decoded only where it is read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from knncli.core.arrays import Ints, Strings
+from knncli.core.frozen import frozen
 from knncli.core.ragged import starts_of
 from knncli.read.texts import Texts
 
 _ERRORS = "surrogatepass"  # a DataFrame's strings may hold anything
 
 
-@dataclass(frozen=True)
+@frozen
 class PackedStrings:
     utf8: Ints  # (bytes,) uint8
     starts: Ints  # (strings + 1,)

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from itertools import product
 
 from knncli.core.errors import DataError, UsageError
+from knncli.core.frozen import frozen
 from knncli.core.options.recommending import LogOptions
 from knncli.core.wording import listed, quoted
 from knncli.read.names import Header
@@ -44,7 +44,7 @@ _TIME_WORDS = {"timestamp", "datetime", "date", "time"}
 _NOT_THE_EVENT = {"avg", "average", "mean", "birth", "release", "signup", "expiry", "delivery", "credit"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Roles:
     """Positions of columns. A log has a user or an order, or both."""
 

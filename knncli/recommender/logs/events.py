@@ -1,18 +1,19 @@
 """A log's rows as arrays, and how they add up to a matrix."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from knncli.core import csr
 from knncli.core.arrays import Bools, Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.recommender.logs.interactions import Interactions
 
 FULL_COUNT_QUANTILE = 0.9  # a count above this share of the others has full strength
 LEAST_STRENGTH = 0.25  # of any count, since using an item at all says the most
 
 
-@dataclass(frozen=True)
+@frozen
 class Events:
     """All arrays are (events,)."""
 

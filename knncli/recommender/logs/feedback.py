@@ -1,12 +1,11 @@
 """Stars, votes and counts, each read for what it is."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
 from knncli.core.arrays import AnyArray, Floats, Ints
 from knncli.core.errors import DataError
+from knncli.core.frozen import frozen
 from knncli.core.report import Reporter
 from knncli.core.threads import for_slices, in_parallel, slices
 from knncli.core.wording import counted, listed, quoted
@@ -24,7 +23,7 @@ _DOWN = ["down", "downvote", "thumbs down", "dislike", "disliked", "no", "n", "f
 _VOTES = dict.fromkeys(_UP, 1.0) | dict.fromkeys(_DOWN, 0.0)
 
 
-@dataclass(frozen=True)
+@frozen
 class Feedback:
     # (rows,), float32. Ratings are strengths from 0 to 1. Counts are as typed, and negative for a return.
     values: Floats

@@ -1,12 +1,13 @@
 """Hide some of a log, and score lists by how well they find it again."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from knncli.core import csr
 from knncli.core.arrays import Bools, Floats, Hashes, Ints
+from knncli.core.frozen import frozen
 from knncli.core.ragged import places
 from knncli.core.threads import in_parallel, slices
 from knncli.recommender.catalogue import Catalogue
@@ -19,7 +20,7 @@ FEWEST_RETURNING = 0.1  # of the users must be active on both sides of a cut in 
 CELLS_IN_A_BLOCK = 1 << 21
 
 
-@dataclass(frozen=True)
+@frozen
 class HoldOut:
     train: Events
     interactions: Interactions  # of `train`
@@ -50,7 +51,7 @@ def discounts(ranks: Ints) -> Floats:
     return 1 / np.log2(ranks + 2)
 
 
-@dataclass(frozen=True)
+@frozen
 class Draws:
     """Random numbers that depend on ids and the seed, and never on the order of rows."""
 

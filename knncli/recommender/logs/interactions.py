@@ -1,18 +1,19 @@
 """The user-by-item matrix of a log."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from knncli.core import csr
 from knncli.core.arrays import AnyArray, Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.threads import in_parallel, slices
 
 ENTRIES_IN_A_SLICE = 1 << 18  # a temporary the size of a large log costs more to allocate than to fill
 
 
-@dataclass(frozen=True)
+@frozen
 class Interactions:
     # (users, items), float32. A strength runs from 0, for an item that was seen but not liked, to 1.
     matrix: csr.Matrix

@@ -1,12 +1,12 @@
 """Items that the same people like, by shrunk cosine similarity. Only the rows asked for are computed."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from knncli.core import csr
 from knncli.core.arrays import Bools, Floats, Ints, Strings
+from knncli.core.frozen import frozen
 from knncli.read.texts import Texts
 from knncli.recommender.logs.interactions import Interactions
 from knncli.recommender.logs.reading import Wording
@@ -18,14 +18,14 @@ MOST_DAMPING = 0.9  # the share of its personal score that the item most like an
 PairDistances = Callable[[Ints, Ints], Floats | None]  # between rows, both (pairs,), if the catalogue has any
 
 
-@dataclass(frozen=True)
+@frozen
 class Similarities:
     scores: csr.Matrix  # (sources, items), float32
     overlaps: csr.Matrix  # the same entries: how many people like both
     user_counts: Ints  # (sources,)
 
 
-@dataclass(frozen=True)
+@frozen
 class ItemNeighbours:
     interactions: Interactions
     titles: Strings  # (items,)

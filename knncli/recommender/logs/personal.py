@@ -1,12 +1,12 @@
 """Personal lists: the best-voted items, then the most popular, each with its reason."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from knncli.core import csr
 from knncli.core.arrays import Bools, Floats, Ints, Strings
+from knncli.core.frozen import frozen
 from knncli.core.ragged import places
 from knncli.core.threads import slices
 from knncli.read.texts import Texts
@@ -55,7 +55,7 @@ def most_popular(interactions: Interactions, closed: csr.Matrix, k: int, allowed
     return items
 
 
-@dataclass(frozen=True)
+@frozen
 class PersonalRecommender:
     model: UserNeighbours
     titles: Strings  # (items,)

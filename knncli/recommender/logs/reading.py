@@ -1,12 +1,13 @@
 """Read a log: who rated or bought what, and when. Notes account for every row that is left out."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from knncli.core.arrays import Bools, Floats, Ints, Strings
 from knncli.core.errors import DataError
+from knncli.core.frozen import frozen
 from knncli.core.options.reading import ReadOptions
 from knncli.core.options.recommending import LogOptions
 from knncli.core.report import Reporter
@@ -33,7 +34,7 @@ from knncli.recommender.logs.interactions import Interactions
 EPOCH_SECONDS = 3e8  # in a column with no header, numbers from here up are times: seconds since 1970
 
 
-@dataclass(frozen=True)
+@frozen
 class Wording:
     """How notes and reasons speak of a log."""
 
@@ -46,7 +47,7 @@ class Wording:
         return counted(people, self.person, self.people)
 
 
-@dataclass(frozen=True)
+@frozen
 class Needs:
     """What to read beyond users, items and values. Each costs time on a large log."""
 
@@ -56,7 +57,7 @@ class Needs:
     name_column: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Log:
     name: str
     catalogue: Catalogue

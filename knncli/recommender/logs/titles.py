@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.core.report import Reporter
 from knncli.recommender.logs.item_neighbours import ItemNeighbours
 from knncli.recommender.picks import Lists, Pick
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 FEW_USERS = 5  # fewer get a note, since their list says little
 
 
-@dataclass(frozen=True)
+@frozen
 class TitleRecommender:
     """Picks that the log does not speak for have the score 0."""
 

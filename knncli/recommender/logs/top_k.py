@@ -1,6 +1,5 @@
 """The k largest positive scores of each row, for dense and sparse blocks. Ties go to the earlier column."""
 
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -8,6 +7,7 @@ from numpy.typing import NDArray
 
 from knncli.core import csr
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 
 Keys = NDArray[np.int64]
 
@@ -15,7 +15,7 @@ _LAST_COLUMN = (1 << 31) - 1
 _GROUP = 32  # columns whose maximum stands for them all when bounding the k-th score
 
 
-@dataclass(frozen=True)
+@frozen
 class TopK:
     """Both (rows, k), highest first. A row with fewer than k ends in score 0 and column 0."""
 

@@ -1,11 +1,12 @@
 """Choose the few constants of personal lists on a hold-out of the log itself."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
 from knncli.core.arrays import Floats
+from knncli.core.frozen import frozen
 from knncli.core.report import Reporter
 from knncli.core.threads import in_parallel, slices
 from knncli.core.wording import counted
@@ -36,7 +37,7 @@ HALF_LIVES = (0.6, 0.3, 0.15)
 REUSED_SHARE = 0.95  # vectors that were fitted on this share of the events serve for all of them
 
 
-@dataclass(frozen=True)
+@frozen
 class Trial:
     settings: Settings
     gains: Floats  # (users,): nDCG over all the candidates, which is less noisy than a short list's

@@ -5,13 +5,14 @@ item-by-item matrix is built. Users are scored in blocks, and a user's scores do
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from knncli.core import csr
 from knncli.core.arrays import Floats, Ints
+from knncli.core.frozen import frozen
 from knncli.recommender.logs.interactions import Interactions, degree_weights, scaled
 from knncli.recommender.logs.top_k import TopK, best_two, dense_top_k, sparse_top_k
 
@@ -24,7 +25,7 @@ CELLS_IN_A_BLOCK = 1 << 20  # users times items or neighbours' entries, so that 
 TINY = np.float32(1e-30)
 
 
-@dataclass(frozen=True)
+@frozen
 class Weighting:
     """How neighbours are found and weighted."""
 
@@ -42,7 +43,7 @@ SPARSE = Weighting("sparse", rarity=0.5, activity=0.25, sharpness=1.25, own_weig
 DENSE = Weighting("dense", rarity=0.25, activity=0.5, sharpness=1, own_weight=1, ridge=4, steps=3)
 
 
-@dataclass(frozen=True)
+@frozen
 class Settings:
     """The constants that are chosen for each log."""
 
@@ -52,7 +53,7 @@ class Settings:
     half_life: float | None = None  # of an event, as a share of the log's events
 
 
-@dataclass(frozen=True)
+@frozen
 class Candidates:
     """The parts of the scores, all (users, candidates). Unused places have no votes."""
 
@@ -77,7 +78,7 @@ def _up_to_one(scores: Floats) -> Floats:
     return scores / np.maximum(scores.max(axis=1, keepdims=True), TINY)
 
 
-@dataclass(frozen=True)
+@frozen
 class Neighbourhoods:
     """A block of users and their neighbours. A cell is `user's place in the block * items + item`."""
 
@@ -95,7 +96,7 @@ def neighbour_entries(interactions: Interactions) -> float:
     return NEIGHBOURS * max(lengths @ lengths, 1) / max(lengths.sum(), 1)
 
 
-@dataclass(frozen=True)
+@frozen
 class UserNeighbours:
     interactions: Interactions
     settings: Settings
