@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
-import pandas as pd
 
 from knncli.api.calls import library_call
-from knncli.api.whole_table import check_k, kept_columns, naming_columns, read_whole_table, with_index_of
+from knncli.api.whole_table import check_k, kept_columns, naming_columns, read_whole_table
 from knncli.core.arrays import AnyArray, Ints
 from knncli.core.errors import DataError, UsageError
 from knncli.core.options.base import flag
@@ -29,15 +28,18 @@ from knncli.model.audit.outliers import Case, Distances, Outliers
 from knncli.read.reader import Origin
 from knncli.read.table import Table
 from knncli.render.findings import Findings, Labels, result_table
-from knncli.render.frame import as_frame
+from knncli.render.frame import as_frame, with_index_of
 from knncli.tuning.leaks import leak_warnings
 from knncli.vote.settings import Setting, check_fits
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FOR_LABELS = ("task", "weights", "balance", "effort")  # the options that say how labels are predicted
 ROWS_AT_ONCE, CLUSTER_BLOCK = 32_768, 2048
 
 
-def audit(table: Origin, **options: Unpack[AuditKeywords]) -> pd.DataFrame:
+def audit(table: Origin, **options: Unpack[AuditKeywords]) -> "pd.DataFrame":
     """`table`, a DataFrame or a path, with the columns that `knn audit` adds to it.
 
     Each option of the command is a keyword: `target="species"`. `nearest_row` counts from 1, whatever the

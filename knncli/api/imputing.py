@@ -1,13 +1,12 @@
 """impute, from a table to its filled cells."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
-import pandas as pd
 
 from knncli.api.calls import library_call
-from knncli.api.whole_table import check_k, kept_columns, naming_columns, read_whole_table, with_index_of
+from knncli.api.whole_table import check_k, kept_columns, naming_columns, read_whole_table
 from knncli.core.errors import DataError, UsageError
 from knncli.core.options.cleaning import CleaningOptions, ImputeKeywords
 from knncli.core.options.columns import ColumnOptions
@@ -28,12 +27,15 @@ from knncli.model.imputation.imputer import FilledColumn, Imputer, IncompleteCol
 from knncli.read.reader import Origin
 from knncli.read.table import Table
 from knncli.render.filled import FilledCells, Imputed, filled_table
-from knncli.render.frame import as_frame
+from knncli.render.frame import as_frame, with_index_of
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MOST_NAMED = 3  # columns in a note
 
 
-def impute(table: Origin, **options: Unpack[ImputeKeywords]) -> pd.DataFrame:
+def impute(table: Origin, **options: Unpack[ImputeKeywords]) -> "pd.DataFrame":
     """A copy of `table`, a DataFrame or a path, with its missing cells filled as `knn impute` fills them.
 
     Each option of the command is a keyword: `columns=["age"]`. A DataFrame keeps its index and its types.

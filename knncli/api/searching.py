@@ -4,10 +4,9 @@ import sys
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
-import pandas as pd
 
 from knncli.api.calls import library_call
 from knncli.api.search_batches import batch_lines
@@ -27,8 +26,11 @@ from knncli.read.table import Table
 from knncli.render.frame import as_frame
 from knncli.render.matches import QUERY_PREFIX, Lines, Sides, result_tables
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-def search(table: Origin, queries: Origin | None = None, **options: Unpack[SearchKeywords]) -> pd.DataFrame:
+
+def search(table: Origin, queries: Origin | None = None, **options: Unpack[SearchKeywords]) -> "pd.DataFrame":
     """List the rows of `table` that are nearest to each of `queries`, as `knn search` does.
 
     Each is a DataFrame or a path, and `table` may be a `Model`. Each option of the command is a keyword:

@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
-import pandas as pd
 
 from knncli.api.calls import library_call
 from knncli.core.errors import UsageError
@@ -26,8 +25,11 @@ from knncli.tuning.leaks import leak_warnings
 from knncli.tuning.schemes import plan_scheme, scheme_name, straddling_warning
 from knncli.vote.settings import check_fits
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-def tune_k(data: Origin, k: Sequence[int] | None = None, **options: Unpack[TuneKeywords]) -> pd.DataFrame:
+
+def tune_k(data: Origin, k: Sequence[int] | None = None, **options: Unpack[TuneKeywords]) -> "pd.DataFrame":
     """Score each k by cross-validation, as `knn tune-k` does.
 
     `data` is a DataFrame or a path. Each option of the command is a keyword: `target="species"`, `cv="loo"`.

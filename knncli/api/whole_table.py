@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import pandas as pd
-
 from knncli.core.errors import DataError, UsageError
 from knncli.core.options.cleaning import CleaningOptions
 from knncli.core.options.columns import DistanceOptions
@@ -45,11 +43,3 @@ def naming_columns(schema: Schema, options: CleaningOptions, kept: Sequence[int]
 def check_k(k: int | None, rows: int, table: Table) -> None:
     if k is not None and k >= rows:
         raise DataError(f"-k {k} is more than the {counted(rows - 1, 'other row')} in {table.name}")
-
-
-def with_index_of(origin: Origin, frame: pd.DataFrame, table: Table, kept: Sequence[int]) -> pd.DataFrame:
-    """The result with the index and the column labels of `origin`, if that is a DataFrame."""
-    if isinstance(origin, pd.DataFrame) and origin.shape == (len(frame), len(table.names)):
-        frame.index = origin.index
-        frame.columns = pd.Index([*origin.columns[list(kept)], *frame.columns[len(kept) :]])
-    return frame

@@ -20,11 +20,10 @@ from knncli.encode.target import Target
 from knncli.encode.typed_query import parse_query
 from knncli.encode.unreadable import UnreadableColumns
 from knncli.metrics.metric import Definition
-from knncli.read.frames import typed_table
 from knncli.read.layout import Expected
 from knncli.read.names import Header
 from knncli.read.reader import Origin, stream_tables, up_to_first_error
-from knncli.read.table import Table
+from knncli.read.table import Table, typed_table
 
 MOST_ODDITIES = 100  # kept per column for the note, so that an endless stream needs no more memory
 FEWEST_FOR_WARNING = 5  # queries; in fewer, a column may hold nothing of use by chance

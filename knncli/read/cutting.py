@@ -1,6 +1,6 @@
 """Turn a chunk of delimited text into a block of well-formed rows, or refuse it by line.
 
-pandas pads short rows and shifts long ones without a word, so it only sees checked blocks. Array
+The parser sees only checked blocks, so that it need not mend a row or name its line. Array
 passes prove most lines sound; only the others are split one by one and written anew.
 """
 

@@ -6,7 +6,6 @@ import warnings
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from knncli.core.arrays import Bools, Floats, Strings
 from knncli.core.errors import DataError, UsageError
@@ -261,6 +260,8 @@ def _from_serials(cells: Strings) -> Floats:
 
 
 def _by_format(cells: Strings, date_format: str) -> Floats:
+    import pandas as pd
+
     try:
         with warnings.catch_warnings(action="ignore"):
             moments = pd.to_datetime(cells, format=date_format, errors="coerce", utc=True)

@@ -17,7 +17,7 @@ from knncli.read.text_block import OnDisk, TextBlock
 
 AsLines = Callable[[list[str]], bool]  # given the first lines, whether each is one cell, with no header
 
-# pandas takes about 15 µs for each column of each block, so a wide table has larger blocks.
+# Each column of each block takes some calls, so a wide table has larger blocks.
 LEAST_BLOCK_BYTES, BLOCK_BYTES_PER_COLUMN, MOST_BLOCK_BYTES = 2 << 20, 8000, 10 << 20
 LINES_TRIED_SINGLY = 20  # if so many lines of queries do not settle their layout, the whole head decides
 
@@ -36,7 +36,7 @@ def read_layout(
         for head, is_complete in _growing_heads(buffer, singly=expected is not None):
             lines = lines_of(buffer.decoded(b"".join(head)))
             if as_lines is not None and as_lines(lines):
-                return Layout(WHOLE_LINE, 1, None, None, text_columns={0: 0}, number_missing_markers=[])
+                return Layout(WHOLE_LINE, 1, None, None, frozenset({0}), number_missing_markers=[])
             layout = sniff(buffer.name, lines, buffer.line, options, expected, is_complete=is_complete)
             if layout is not None:
                 buffer.advance(sum(map(len, head[: layout.first_line])), layout.first_line)

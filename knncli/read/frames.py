@@ -1,6 +1,6 @@
 """Tables from Python objects: DataFrames, and whatever converts to one."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -13,20 +13,9 @@ from knncli.core.errors import DataError, UsageError
 from knncli.core.options.reading import ReadOptions
 from knncli.read.blocks import FrameBlock
 from knncli.read.expected import Expected
-from knncli.read.names import Header
 from knncli.read.spelling import LISTS, spelled_column
-from knncli.read.table import ParsedColumn, Table, distinct_names
-from knncli.read.texts import Texts, name_key
-
-Wanted = Callable[[Table], Sequence[int]]  # given a table's header, the columns worth parsing
-
-
-def typed_table(
-    names: Sequence[str], rows: Sequence[Sequence[str]], name: str, options: ReadOptions
-) -> Table:
-    """Rows that were typed in, as with -q."""
-    columns = [Texts.of([row[at].replace("\0", "") for row in rows]) for at in range(len(names))]
-    return Table.of_texts(Header(name, distinct_names(names), decimal=options.decimal), columns, options)
+from knncli.read.table import ParsedColumn, Table, Wanted, distinct_names
+from knncli.read.texts import name_key
 
 
 def object_table(data: Any, options: ReadOptions, expected: Expected | None, wanted: Wanted | None) -> Table:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import chain, pairwise
 
 from knncli.core.errors import DataError
@@ -18,7 +18,6 @@ from knncli.read.table import are_numbers
 from knncli.read.texts import NUMBER_MISSING_MARKERS, is_marker
 
 MOST_COLUMNS = 50_000
-LONGEST_SLOT = 48  # bytes; longer text is quicker as Python strings
 ENOUGH_ROWS = MOST_EXTRA_HEADER_ROWS + 1  # to settle the layout of queries, whatever they hold
 _PLAIN_NUMBER = re.compile(r"\s*[-+]?\d*(?:[.,]\d*)?(?:[eE][-+]?\d+)?\s*")
 _HAS_MARK = re.compile(r"[.,．，]")
@@ -37,7 +36,7 @@ class Layout:
     width: int
     header: list[str] | None
     decimal: str | None
-    text_columns: Mapping[int, int]  # those to leave as text, with the bytes that a cell fits in, or 0
+    text_columns: frozenset[int]  # the positions of those to leave as text
     number_missing_markers: list[str]  # what may be read as NaN in the others
     first_line: int = 0  # the index of the line where rows start
     of_queries: bool = False
@@ -228,19 +227,19 @@ def _first_cells(rows: Sequence[Record], width: int) -> frozenset[str]:
     return frozenset(row.cells[0].strip() for row in full) - {""}
 
 
-def _split_columns(rows: Sequence[Sequence[str]], width: int) -> tuple[dict[int, int], list[set[str]]]:
-    """The columns that pandas cannot parse, each with its slot size; and the cells of those of numbers."""
-    texts, numeric = {}, []
+def _split_columns(rows: Sequence[Sequence[str]], width: int) -> tuple[frozenset[int], list[set[str]]]:
+    """The columns that are not plain numbers; and the cells of those that are numbers in any form."""
+    texts, numeric = [], []
     for at in range(width):
         cells = [row[at] for row in rows if at < len(row)]
         if not all(map(_PLAIN_NUMBER.fullmatch, cells)):
             filled = [cell for cell in cells if not is_marker(cell, NUMBER_MISSING_MARKERS)]
             if 2 * len(list(filter(_PLAIN_NUMBER.fullmatch, filled))) < len(filled):
-                texts[at] = _slot_size(cells)
+                texts.append(at)
                 if 2 * len(list(filter(form_of, filled))) <= len(filled):
                     continue
         numeric.append(set(cells))
-    return texts, numeric
+    return frozenset(texts), numeric
 
 
 def _decimal_mark(columns: list[set[str]]) -> str | None:
@@ -250,13 +249,6 @@ def _decimal_mark(columns: list[set[str]]) -> str | None:
         if proven_mark(forms[-1:]) == ".":  # which nothing overrules
             break
     return proven_mark(forms)
-
-
-def _slot_size(cells: list[str]) -> int:
-    """Room for these cells and somewhat longer ones, in multiples of 8 bytes; 0 for long text."""
-    longest = max(len(cell.encode(errors="replace")) for cell in cells)
-    size = (longest + longest // 4 + 2) // 8 * 8 + 8
-    return size if size <= LONGEST_SLOT else 0
 
 
 def _missing_markers(columns: list[set[str]]) -> list[str]:

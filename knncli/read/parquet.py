@@ -3,16 +3,19 @@
 from typing import Any
 
 import pandas as pd
+import pyarrow
+from pyarrow import parquet
 
-from knncli.core.errors import import_extra
 from knncli.core.memory import require_memory
+from knncli.core.options.reading import ReadOptions
+from knncli.read.frames import frame_table
 from knncli.read.source import Source, unreadable_as_error
+from knncli.read.table import Table, Wanted
 
 BYTES_PER_VALUE = 24  # in Arrow, in the DataFrame, and parsed
 
 
-def parquet_frame(source: Source) -> Any:
-    parquet = import_extra("pyarrow.parquet", "parquet", "Reading Parquet")
+def parquet_table(source: Source, options: ReadOptions, wanted: Wanted | None) -> Table:
     with unreadable_as_error(source.name):
         # In nanoseconds, the default, INT96 times after 2262 wrap round.
         file = parquet.ParquetFile(source.stream, coerce_int96_timestamp_unit="us")
@@ -21,13 +24,12 @@ def parquet_frame(source: Source) -> Any:
         require_memory(BYTES_PER_VALUE * values, source.name)
         table = file.read()
         frame = table.to_pandas(ignore_metadata=True, types_mapper=_nullable_integers)
-        return _as_pandas_saved_it(frame, table.schema.pandas_metadata or {})
+        frame = _as_pandas_saved_it(frame, table.schema.pandas_metadata or {})
+    return frame_table(frame, source.name, options, wanted)
 
 
 def _nullable_integers(arrow_type: Any) -> Any:
     """Otherwise one null turns integers into floats, which round long ids."""
-    import pyarrow.types
-
     return pd.ArrowDtype(arrow_type) if pyarrow.types.is_integer(arrow_type) else None
 
 

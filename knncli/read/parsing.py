@@ -1,6 +1,6 @@
 """Parse a block of delimited text into columns: plain numbers as numbers, and all else as text.
 
-pandas infers each column's type, and the few columns where that lost something are parsed again as text.
+Arrow infers each column's type, and the few columns where that lost something are parsed again as text.
 Reading every cell as text instead makes a whole run on 500,000 rows 2.5 times as slow.
 """
 
@@ -8,16 +8,18 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
 from knncli.core.arrays import AnyArray
+from knncli.read.arrow_csv import Dictionary, Numbers, parse_columns
 from knncli.read.layout import Layout
-from knncli.read.slots import texts_in
+from knncli.read.slots import compact_texts
 from knncli.read.table import ParsedColumn
-from knncli.read.text_block import FEW_ROWS, TextBlock
+from knncli.read.text_block import TextBlock
 from knncli.read.texts import Texts
 
-_ZERO, _PLUS, _COMMA = b"0+,"
+_ZERO, _COMMA = b"0,"
+_DIGITS, _HEXADECIMAL_MARKS = set(b"0123456789"), set(b"xX")
+_LONG_INTEGER = re.compile(rb"[0-9]{19}")  # which Arrow may have rounded to a float
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # as Python prints one, and within int64
 _FLOAT = {
     mark: re.compile(rf"[-+]?(?:[0-9]{{1,18}}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]{{1,2}})?")
@@ -28,8 +30,8 @@ _FLOAT = {
 def parse_block(block: TextBlock, positions: Sequence[int], layout: Layout) -> dict[int, ParsedColumn]:
     if not positions:
         return {}
-    if len(block) > FEW_ROWS:
-        return _parse_with_pandas(block, positions, layout)
+    if not block.is_small:
+        return _parse_with_arrow(block, positions, layout)
     columns = zip(positions, block.columns(positions), strict=True)
     return {position: _parse_cells(cells, position, layout) for position, cells in columns}
 
@@ -46,63 +48,50 @@ def _parse_cells(cells: Sequence[str], position: int, layout: Layout) -> ParsedC
     return ParsedColumn(texts=Texts.of(cells))
 
 
-def _parse_with_pandas(block: TextBlock, positions: Sequence[int], layout: Layout) -> dict[int, ParsedColumn]:
-    frame = block.read_csv(
-        positions,
-        dtype={at: f"S{size}" if size else object for at, size in layout.text_columns.items()} or None,
-        na_values=_missing_markers(positions, layout),
-        decimal=layout.decimal or ".",
-    )
-    floats_in_doubt = layout.point_in_doubt and b"." in block.data
-    columns, damaged = {}, []
-    for position, series in frame.items():
-        values = series.to_numpy()
-        column = _intact_column(values, is_text=position in layout.text_columns)
-        if column is None or (floats_in_doubt and values.dtype.kind == "f"):
-            damaged.append(position)
-        else:
-            columns[position] = column
-    if damaged:
-        for position, cells in zip(damaged, block.columns(damaged), strict=True):
-            columns[position] = ParsedColumn(texts=Texts.of(cells))
-    integers = {position: column.numbers for position, column in columns.items() if column.holds_integers}
-    if integers and _may_pad_integers(block):
-        columns |= {at: ParsedColumn(np.asarray(numbers, float)) for at, numbers in integers.items()}
+def _parse_with_arrow(block: TextBlock, positions: Sequence[int], layout: Layout) -> dict[int, ParsedColumn]:
+    data, as_text = block.unpadded_data, layout.text_columns.intersection(positions)
+    markers, decimal = layout.number_missing_markers, layout.decimal or "."
+    parsed = parse_columns(data, block.delimiter, block.width, positions, as_text, markers, decimal)
+    has_integers = any(isinstance(column, Numbers) and column.values.dtype.kind == "i" for column in parsed)
+    after_zeros = _bytes_after_leading_zeros(data, block.delimiter) if has_integers else set()
+    floats_in_doubt = layout.point_in_doubt and b"." in data
+    columns: dict[int, ParsedColumn] = {}
+    for position, column in zip(positions, parsed, strict=True):
+        if isinstance(column, Dictionary):
+            columns[position] = ParsedColumn(texts=compact_texts(column))
+        elif column is None or (floats_in_doubt and column.values.dtype.kind == "f"):
+            continue
+        elif (numbers := _intact_numbers(column, data, after_zeros)) is not None:
+            columns[position] = ParsedColumn(numbers)
+    if damaged := [position for position in positions if position not in columns]:
+        for position, texts in zip(damaged, block.texts(damaged), strict=True):
+            columns[position] = ParsedColumn(texts=texts)
     return columns
 
 
-def _missing_markers(positions: Sequence[int], layout: Layout) -> list[str] | dict[int, list[str]]:
-    """pandas prepares one list much sooner than one per column, and leaves byte strings alone anyway."""
-    if all(layout.text_columns.values()):
-        return layout.number_missing_markers
-    return {at: layout.number_missing_markers for at in positions if at not in layout.text_columns}
+def _intact_numbers(column: Numbers, data: bytes, after_zeros: set[int]) -> AnyArray | None:
+    """None if Arrow may have lost something: it reads 0x1F as 31, rounds huge integers, and takes NAN."""
+    values, missing = column.values, column.missing
+    if values.dtype.kind == "i":
+        if after_zeros & _HEXADECIMAL_MARKS:
+            return None
+        if missing is None and not after_zeros & _DIGITS:  # 007 is not typed as Python would print it
+            narrow = values.astype(np.int32)
+            return narrow if (narrow == values).all() else values
+    else:
+        largest = np.abs(values if missing is None else values[~missing]).max(initial=0)
+        if np.isnan(largest) or (2.0**63 <= largest < np.inf and _LONG_INTEGER.search(data)):
+            return None
+    return np.asarray(values, float) if missing is None else np.where(missing, np.nan, values)
 
 
-def _intact_column(values: AnyArray, *, is_text: bool) -> ParsedColumn | None:
-    """None if pandas has lost something: it cut a long cell, or made booleans, huge integers or NaN."""
-    kind = values.dtype.kind
-    if kind == "S":
-        texts = texts_in(values)
-        return None if texts is None else ParsedColumn(texts=texts)
-    if kind == "i":
-        narrow = values.astype(np.int32)
-        return ParsedColumn(narrow if (narrow == values).all() else values)
-    if kind == "f":
-        return ParsedColumn(values)
-    if is_text or pd.api.types.infer_dtype(values, skipna=False) == "string":
-        return ParsedColumn(texts=Texts.of(values))
-    return None
-
-
-def _may_pad_integers(block: TextBlock) -> bool:
-    """Whether any cell might be an integer with a plus sign or a leading zero, like 007."""
-    data = block.data
-    text, delimiter = np.frombuffer(data, np.uint8), ord(block.delimiter)
+def _bytes_after_leading_zeros(data: bytes, delimiter: str) -> set[int]:
+    """The digits and letters that come next, wherever a cell may start with 0."""
+    text, separator = np.frombuffer(b"\n" + data, np.uint8), ord(delimiter)
     # Line ends, blanks and quotes all come before the comma in ASCII.
-    precedes_cell = text[:-1] <= _COMMA
-    if delimiter > _COMMA:
-        precedes_cell |= text[:-1] == delimiter
-    precedes_cell &= (text[1:] == _ZERO) | (text[1:] == _PLUS) if b"+" in data else text[1:] == _ZERO
-    cell_starts = np.append(0, np.flatnonzero(precedes_cell) + 1)
-    digit_follows = text.take(cell_starts + 1, mode="clip") - np.uint8(_ZERO) < 10
-    return bool((digit_follows & np.isin(text[cell_starts], (_ZERO, _PLUS))).any())
+    found = text[:-2] <= _COMMA
+    if separator > _COMMA:
+        found |= text[:-2] == separator
+    found &= text[1:-1] == _ZERO
+    found &= text[2:] >= _ZERO
+    return set(np.flatnonzero(np.bincount(text[2:][found])).tolist()) - {separator}

@@ -16,17 +16,14 @@ from knncli.read.buffer import LineBuffer
 from knncli.read.chunks import is_utf8
 from knncli.read.delimited import AsLines, read_blocks, read_layout
 from knncli.read.expected import Expected
-from knncli.read.frames import Wanted, frame_table, object_table
 from knncli.read.json_lines import read_objects, starts_with_object
 from knncli.read.layout import Layout
-from knncli.read.parquet import parquet_frame
 from knncli.read.parsing import parse_block
 from knncli.read.query_totals import without_final_totals
 from knncli.read.source import Source, in_memory, is_file, open_source
 from knncli.read.summaries import note_summaries, summary_rows, warn_of_false_total
-from knncli.read.table import ParsedColumn, Table, distinct_names
+from knncli.read.table import ParsedColumn, Table, Wanted, distinct_names
 from knncli.read.text_block import OnDisk, TextBlock
-from knncli.read.workbooks import sheet_as_csv
 
 Origin = Any  # a path, "-" for standard input, an open file, or anything that converts to a DataFrame
 Result = TypeVar("Result")
@@ -94,13 +91,19 @@ def up_to_first_error(tables: Iterable[Table], read: Callable[[Table], Result]) 
 
 def _tables(origin: Origin, options: ReadOptions, reporter: Reporter, request: _Request) -> Iterator[Table]:
     if not is_file(origin):
+        from knncli.read.frames import object_table  # only frames and Parquet wait for pandas
+
         yield object_table(origin, options, request.expected, request.wanted)
         return
     with open_source(origin) as source:
         if source.kind == "parquet":
-            yield frame_table(parquet_frame(source), source.name, options, request.wanted)
+            from knncli.read.parquet import parquet_table
+
+            yield parquet_table(source, options, request.wanted)
             return
         if source.kind == "workbook":
+            from knncli.read.workbooks import sheet_as_csv
+
             text = sheet_as_csv(source, options.sheet, reporter)
             source = replace(in_memory(source.name, text, "utf-8"), kind="workbook")
             options = replace(options, delimiter=",", decimal=None)

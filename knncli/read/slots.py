@@ -7,14 +7,16 @@ Arrays of slots have the dtype S8, S16 and so on, and are padded with NUL.
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from knncli.core.arrays import Bools, Hashes, Ints, Strings
+from knncli.core.factorize import distinct_count, factorize
 from knncli.core.ragged import spread_sample
+from knncli.read.arrow_csv import Dictionary
 from knncli.read.texts import Texts, is_marker, may_be_marked
 
 Slots = NDArray[np.bytes_]
+LONGEST_SLOT = 48  # bytes; longer text is quicker as Python strings
 SAMPLE_SIZE = 2000
 MOSTLY_DISTINCT = 0.95  # of the sample
 _HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, as in Fibonacci hashing
@@ -53,7 +55,7 @@ class SlotTexts(Texts):
         return self.cells_at(spread_sample(len(self), count))
 
     def distinct_count(self) -> int:
-        return len(pd.unique(_hashes(self.slots)))
+        return distinct_count(_hashes(self.slots))
 
     def fixed_width_bytes(self) -> NDArray[np.uint8]:
         """(rows, width)"""
@@ -66,14 +68,17 @@ class SlotTexts(Texts):
         return {cell.strip().casefold() for cell in candidates if is_marker(cell, markers)}
 
 
-def texts_in(slots: Slots) -> Texts | None:
-    """None if a cell fills its slot, and so may have been cut."""
-    slots = np.ascontiguousarray(slots)
-    if _bytes_of(slots)[:, -1].any():
-        return None
-    sample = slots[spread_sample(len(slots), SAMPLE_SIZE)]
-    is_mostly_distinct = len(pd.unique(_hashes(sample))) > MOSTLY_DISTINCT * len(sample)
-    return SlotTexts(slots) if is_mostly_distinct else _factorized(slots)
+def compact_texts(column: Dictionary) -> Texts:
+    """In slots, if the cells are short and mostly distinct."""
+    sample, lengths = column.codes[spread_sample(len(column.codes), SAMPLE_SIZE)], np.diff(column.offsets)
+    size = int(lengths.max()) // 8 * 8 + 8
+    if size > LONGEST_SLOT or distinct_count(sample) <= MOSTLY_DISTINCT * len(sample):
+        return Texts(column.codes, column.levels())
+    # Each level with whatever follows it in the text, which is then cleared.
+    windows = np.ndarray(len(column.text) + 1, f"S{size}", column.text.tobytes() + bytes(size), strides=1)
+    slots = windows[column.offsets[:-1]]
+    _bytes_of(slots)[:] *= np.tri(size, k=-1, dtype=np.uint8).take(lengths, axis=0)
+    return SlotTexts(slots.take(column.codes))
 
 
 def joined_texts(parts: list[Texts]) -> Texts:
@@ -87,13 +92,13 @@ def _bytes_of(slots: Slots) -> NDArray[np.uint8]:
 
 
 def _factorized(slots: Slots) -> Texts:
-    codes, distinct = pd.factorize(_hashes(slots))
+    codes, distinct = factorize(_hashes(slots))
     example_rows = np.empty(len(distinct), np.intp)
     example_rows[codes] = np.arange(len(slots))
     words = _words(slots)
     if len(distinct) < len(slots) and not np.array_equal(words[example_rows].take(codes, axis=0), words):
         return Texts.of(_decoded(slots))  # two values hash alike
-    return Texts(codes.astype(np.int32), _decoded(slots[example_rows]))
+    return Texts(codes, _decoded(slots[example_rows]))
 
 
 def _words(slots: Slots) -> NDArray[np.uint64]:

@@ -5,11 +5,11 @@ import json
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from knncli.read.texts import Texts
 
 LISTS = (list, tuple, np.ndarray)
+_PLAIN_TYPES = (int, float, datetime.date, datetime.time, datetime.timedelta)  # of JSON and workbooks
 _EXACT_WHOLE_FLOATS = 1e15  # below this, a whole float is written without its ".0"
 
 
@@ -21,7 +21,7 @@ def spelled(value: object) -> str:
         return json.dumps(_for_json(value), ensure_ascii=False)
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace").replace("\0", "\\x00")
-    if pd.isna(value) is True:
+    if _is_missing(value):
         return ""
     if isinstance(value, datetime.timedelta):
         value = value.total_seconds()
@@ -31,6 +31,14 @@ def spelled(value: object) -> str:
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
     return str(value)
+
+
+def _is_missing(value: object) -> bool:
+    if value is None or isinstance(value, _PLAIN_TYPES):
+        return value is None or bool(value != value)  # NaN and NaT
+    import pandas as pd
+
+    return pd.isna(value) is True
 
 
 def _for_json(value: object) -> object:
@@ -49,6 +57,8 @@ def _for_json(value: object) -> object:
 
 def spelled_column(series: Any) -> Texts:
     """Each distinct value of a Series is spelled once."""
+    import pandas as pd
+
     is_categorical = isinstance(series.dtype, pd.CategoricalDtype)
     if series.dtype.kind == "O" and not is_categorical and pd.api.types.infer_dtype(series) != "string":
         return Texts.of([spelled(value) for value in series])  # lists have no hash, and 1 equals True

@@ -1,15 +1,15 @@
 """An immutable table: its header, its parsed columns, and every cell as typed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import field, replace
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from knncli.core.arrays import AnyArray, Floats, Ints, Strings
+from knncli.core.factorize import factorize
 from knncli.core.frozen import frozen
 from knncli.core.options.reading import ReadOptions
 from knncli.core.ragged import spread_sample
@@ -21,7 +21,7 @@ from knncli.read.number_forms import form_of
 from knncli.read.quoting import joined_columns
 from knncli.read.slots import joined_texts
 from knncli.read.text_block import TextBlock
-from knncli.read.texts import FEW_CELLS, MISSING_MARKERS, NUMBER_MISSING_MARKERS, Texts
+from knncli.read.texts import MISSING_MARKERS, NUMBER_MISSING_MARKERS, Texts
 
 NUMBER_SHARE = 0.9
 
@@ -128,10 +128,8 @@ class Table(Header):
         if column.texts is not None and column.numbers is None:
             return column.texts
         if column.holds_integers and column.numbers is not None:
-            if len(column) <= FEW_CELLS:
-                return Texts.of(list(map(str, column.numbers.tolist())))
-            codes, values = pd.factorize(column.numbers)
-            return Texts(codes.astype(np.int32), np.array(list(map(str, values.tolist())), object))
+            codes, values = factorize(column.numbers)
+            return Texts(codes, np.array(list(map(str, values.tolist())), object))
         return self._text_from_blocks(position)
 
     def _text_from_blocks(self, position: int) -> Texts:
@@ -213,6 +211,17 @@ class Table(Header):
                 used |= _markers_among_numbers(column.texts)
         named = {marker.strip().casefold() for marker in self.options.na}
         return MISSING_MARKERS | (used - {"none"}) | named
+
+
+Wanted = Callable[[Table], Sequence[int]]  # given a table's header, the columns worth parsing
+
+
+def typed_table(
+    names: Sequence[str], rows: Sequence[Sequence[str]], name: str, options: ReadOptions
+) -> Table:
+    """Rows that were typed in, as with -q."""
+    columns = [Texts.of([row[at].replace("\0", "") for row in rows]) for at in range(len(names))]
+    return Table.of_texts(Header(name, distinct_names(names), decimal=options.decimal), columns, options)
 
 
 def _markers_among_numbers(texts: Texts) -> set[str]:

@@ -2,22 +2,23 @@
 
 import io
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from knncli.core.arrays import Ints
 from knncli.core.errors import DataError
 from knncli.core.frozen import frozen
 from knncli.core.ragged import starts_of
+from knncli.read.arrow_csv import Dictionary, parse_columns
 from knncli.read.quoting import csv_lines, csv_reader
 from knncli.read.texts import Texts
 
-FEW_ROWS = 32  # up to this many, plain Python is quicker than setting up pandas' parser or array passes
+FEW_ROWS = 32  # up to this many, plain Python is quicker than setting up Arrow's parser or array passes
+SMALL_FILE_BYTES = 1 << 15  # up to this size, it is quicker than loading Arrow
 
 
 @frozen
@@ -75,6 +76,24 @@ class TextBlock:
     def data(self) -> bytes:
         return self.source[: self.size] if isinstance(self.source, bytes) else self.source.read(self.size)
 
+    @property
+    def unpadded_data(self) -> bytes:
+        """The rows without the spaces that stand before their cells."""
+        if not self.padded:
+            return self.data
+        # Quotes are regular in a block, so every second piece lies outside them. Text has no NUL.
+        pieces, separator = (b"\n" + self.data).split(b'"'), self.delimiter.encode()
+        outside = b"\0".join(pieces[::2]).replace(separator + b" ", separator)
+        for before in (separator, b"\n"):
+            outside = re.sub(re.escape(before) + b" +", before.replace(b"\\", rb"\\"), outside)
+        pieces[::2] = outside.split(b"\0")
+        return b'"'.join(pieces)[1:]
+
+    @property
+    def is_small(self) -> bool:
+        """Whether to split it in plain Python. Either way gives the same table."""
+        return len(self) <= FEW_ROWS or self.size <= SMALL_FILE_BYTES
+
     def unloaded(self) -> "TextBlock":
         """The same block without its text, if the file can give that again."""
         return self if self.on_disk is None else replace(self, source=self.on_disk)
@@ -105,17 +124,16 @@ class TextBlock:
 
         None if they are not adjacent, or a cell may need quotes.
         """
-        data, first, stop = self.data, positions[0], positions[-1] + 1
+        first, stop = positions[0], positions[-1] + 1
         if list(positions) != list(range(first, stop)):
             return None
+        data = self.unpadded_data
         if b'"' in data or (delimiter != self.delimiter and delimiter.encode() in data):
             return None
-        text = "\n" + data.decode().replace(self.delimiter, delimiter)
+        text = data.decode().replace(self.delimiter, delimiter)
         if b"\r" in data:
             text = text.replace("\r", "")
-        while self.padded and (f"{delimiter} " in text or "\n " in text):
-            text = text.replace(f"{delimiter} ", delimiter).replace("\n ", "\n")
-        lines = text.split("\n")[1:-1]
+        lines = text.split("\n")[:-1]
         if first:
             lines = [line.split(delimiter, first)[-1] for line in lines]
         if stop < self.width:
@@ -123,30 +141,20 @@ class TextBlock:
         return lines
 
     def columns(self, positions: Sequence[int]) -> list[Sequence[str]]:
-        if len(self) <= FEW_ROWS:
+        if self.is_small:
             columns = list(zip(*self.cells(np.arange(len(self))), strict=True))
             return [columns[position] for position in positions]
-        frame = self.read_csv(sorted(set(positions)), dtype=object, na_filter=False)
-        return [frame[position].tolist() for position in positions]
+        return [texts.cells().tolist() for texts in self.texts(positions)]
+
+    def texts(self, positions: Sequence[int]) -> list[Texts]:
+        if self.is_small:
+            return list(map(Texts.of, self.columns(positions)))
+        distinct, found = sorted(set(positions)), {}
+        columns = parse_columns(self.unpadded_data, self.delimiter, self.width, distinct, as_text=distinct)
+        for position, column in zip(distinct, columns, strict=True):
+            assert isinstance(column, Dictionary)
+            found[position] = Texts(column.codes, column.levels())
+        return [found[position] for position in positions]
 
     def text(self, position: int) -> Texts:
-        return Texts.of(self.columns([position])[0])
-
-    def read_csv(self, positions: Sequence[int], **settings: Any) -> Any:
-        """Those columns as a DataFrame, labelled by position."""
-        try:
-            return pd.read_csv(
-                io.BytesIO(self.data),
-                sep=self.delimiter,
-                header=None,
-                usecols=None if len(positions) == self.width else list(positions),
-                skipinitialspace=self.padded,
-                skip_blank_lines=False,
-                keep_default_na=False,
-                low_memory=False,
-                **settings,
-            )
-        except pd.errors.ParserError as error:
-            if "memory" in str(error):
-                raise MemoryError from None
-            raise
+        return self.texts([position])[0]

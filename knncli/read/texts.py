@@ -8,9 +8,9 @@ from functools import cached_property
 from itertools import count
 
 import numpy as np
-import pandas as pd
 
 from knncli.core.arrays import Bools, Ints, Strings
+from knncli.core.factorize import factorize
 from knncli.core.frozen import frozen
 from knncli.core.ragged import group_order, spread_sample
 
@@ -22,7 +22,7 @@ NUMBER_MISSING_MARKERS = MISSING_MARKERS.union(
     ["na", "n.a.", "none", "missing", "-", "--", "–", "—", ".", ".."], _INFINITIES
 )
 
-FEW_CELLS = 100  # up to here plain Python is quicker than a call into pandas or NumPy
+FEW_CELLS = 100  # up to here plain Python is quicker than calls into NumPy
 MANY_LEVELS = 1000
 _OTHER_WIDTHS = re.compile("[\xa0\u202f\u3000\uff00-\uffef]+")  # with no-break spaces
 _WHOLE_WITH_POINT = re.compile(r"-?[0-9]+[.,]0{1,2}")
@@ -41,12 +41,7 @@ class Texts:
 
     @staticmethod
     def of(cells: Sequence[str] | Strings) -> "Texts":
-        if len(cells) <= FEW_CELLS:
-            seen: dict[str, int] = {}
-            codes = [seen.setdefault(cell, len(seen)) for cell in cells]
-            return Texts(np.array(codes, np.int32), np.array(list(seen), object))
-        factorized, levels = pd.factorize(np.asarray(cells, object))
-        return Texts(factorized.astype(np.int32), levels)
+        return Texts(*factorize(np.asarray(cells, object)))
 
     @staticmethod
     def joined(parts: Sequence["Texts"]) -> "Texts":
@@ -103,18 +98,10 @@ class Texts:
 
     def take(self, rows: Ints | Bools | slice) -> "Texts":
         """Those rows, with only the levels that they use."""
-        chosen = self.codes[rows]
-        codes, used = pd.factorize(chosen) if len(chosen) > FEW_CELLS else _factorized(chosen)
+        codes, used = factorize(self.codes[rows])
         is_text = used >= 0
         renumbered = np.where(is_text, np.cumsum(is_text) - 1, -1).astype(np.int32)
         return Texts(renumbered[codes], self.levels[used[is_text]])
-
-
-def _factorized(values: Ints) -> tuple[Ints, Ints]:
-    """What `pandas.factorize` gives, sooner for a few values."""
-    seen: dict[int, int] = {}
-    codes = [seen.setdefault(value, len(seen)) for value in values.tolist()]
-    return np.array(codes, np.intp), np.array(list(seen), np.intp)
 
 
 def as_typed(text: str) -> str:

@@ -12,10 +12,9 @@ from knncli.core.wording import quoted
 from knncli.encode import kinds
 from knncli.encode.features import Column, read_feature, read_query
 from knncli.encode.terms import JSON_LIST, Splitter, bare_tag, folded
-from knncli.read.frames import typed_table
 from knncli.read.missing import label_markers
 from knncli.read.numbers import may_be_numbers, read_numbers
-from knncli.read.table import Table
+from knncli.read.table import Table, typed_table
 from knncli.read.texts import Texts, match_key
 from knncli.recommender.catalogue import years_of
 from knncli.recommender.quantities import Quantities, has_several_units

@@ -15,8 +15,7 @@ from knncli.encode import kinds
 from knncli.encode.features import Column, Feature, Values, read_query
 from knncli.encode.terms import JSON_LIST, TAG_MARKS
 from knncli.encode.typed_query import parse_query
-from knncli.read.frames import typed_table
-from knncli.read.table import Table
+from knncli.read.table import Table, typed_table
 from knncli.read.texts import Texts
 from knncli.recommender.catalogue import Catalogue
 from knncli.recommender.columns import Selection

@@ -7,7 +7,7 @@ from knncli.core.ragged import spread_sample
 from knncli.encode import kinds
 from knncli.encode.writing import write_cells
 from knncli.model.model import FittedModel
-from knncli.read.frames import typed_table
+from knncli.read.table import typed_table
 from knncli.render.expectations import decimals_for
 from knncli.render.grid import readable
 from knncli.render.literal import one_line

@@ -5,7 +5,6 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from knncli.core.arrays import Ints, Strings
 from knncli.core.frozen import frozen
@@ -72,6 +71,8 @@ def _filled_field(table: Table, fill: FilledCells, typed: bool) -> Field:
 
 def _as_stored(fill: FilledCells, stored: Any) -> Any:
     """Numbers or dates, as the pandas array `stored` holds its own."""
+    import pandas as pd
+
     cells, column = pd.Series(fill.cells, dtype=object), pd.Series(stored)
     if column.dtype != object:
         is_number = pd.api.types.is_numeric_dtype(column.dtype)

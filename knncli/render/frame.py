@@ -1,32 +1,47 @@
-"""Results as one DataFrame, for notebooks."""
+"""Results as one DataFrame, for notebooks. pandas is imported late, since the command line never needs it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from knncli.core.report import Reporter
+from knncli.read.table import Table
 from knncli.read.texts import Texts
 from knncli.render.result_table import Field, Passthrough, ResultTable
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-def as_frame(results: Iterable[ResultTable], reporter: Reporter) -> pd.DataFrame:
+
+def as_frame(results: Iterable[ResultTable], reporter: Reporter) -> "pd.DataFrame":
     """What the command line would say on standard error is in `attrs["notes"]`."""
-    frame = pd.concat([_frame(result) for result in results], ignore_index=True)
+    import pandas as pd
+
+    frame = pd.concat([pd.DataFrame(_columns(result)) for result in results], ignore_index=True)
     frame.attrs["notes"] = reporter.notes
     return frame
 
 
-def _frame(result: ResultTable) -> pd.DataFrame:
+def with_index_of(origin: object, frame: "pd.DataFrame", table: Table, kept: Sequence[int]) -> "pd.DataFrame":
+    """The result with the index and the column labels of `origin`, if that is a DataFrame."""
+    import pandas as pd
+
+    if isinstance(origin, pd.DataFrame) and origin.shape == (len(frame), len(table.names)):
+        frame.index = origin.index
+        frame.columns = pd.Index([*origin.columns[list(kept)], *frame.columns[len(kept) :]])
+    return frame
+
+
+def _columns(result: ResultTable) -> dict[str, Any]:
     columns: list[Any] = []
     for part in result.parts:
         if isinstance(part, Field):
             columns.append(_strings(part.values) if isinstance(part.values, Texts) else part.values)
         elif isinstance(part, Passthrough) and part.positions:
             columns += _echoed(part)
-    return pd.DataFrame(dict(zip(result.names, columns, strict=True)))
+    return dict(zip(result.names, columns, strict=True))
 
 
 def _echoed(part: Passthrough) -> list[Any]:
@@ -44,4 +59,6 @@ def _echoed(part: Passthrough) -> list[Any]:
 
 
 def _strings(texts: Texts) -> Any:
+    import pandas as pd
+
     return pd.Series(np.append(texts.levels, np.array([None]))[texts.codes]).infer_objects().array

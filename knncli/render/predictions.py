@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
 from knncli.core.arrays import AnyArray, Floats, Ints, Strings
+from knncli.core.factorize import factorize
 from knncli.core.frozen import frozen
 from knncli.core.options.predicting import PredictOptions
 from knncli.encode.kinds import NUMBER
@@ -185,7 +185,7 @@ def push_reasons(pushes: Floats) -> dict[str, Ints]:
 def _listed(name: str, features: Ints, names: Strings) -> Field:
     """Each row of features by name. Few rows are distinct, so each is spelled once."""
     shape = (len(names) + 1,) * features.shape[1]
-    codes, distinct = pd.factorize(np.ravel_multi_index(tuple(features.T + 1), shape))
+    codes, distinct = factorize(np.ravel_multi_index(tuple(features.T + 1), shape))
     rows = np.transpose(np.unravel_index(distinct, shape)).tolist()
     lists = np.array(["; ".join([names[at - 1] for at in row if at]) for row in rows], object)
     return Field(name, Texts(codes, lists), composed=True)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from knncli.core.arrays import AnyArray, Ints, Strings
+from knncli.core.factorize import distinct_count, factorize
 from knncli.core.frozen import frozen
 from knncli.read.table import Table, distinct_names
 from knncli.read.texts import FEW_CELLS, Texts
@@ -50,10 +50,12 @@ class Field:
         if self.values.dtype.kind == "b":
             return Texts(self.values.astype(np.int32), np.array(["false", "true"], object))
         sample = self.values[:SAMPLE_SIZE]
-        if len(sample) <= FEW_CELLS or len(pd.unique(sample)) > MOSTLY_DISTINCT * len(sample):
-            codes, numbers = np.where(np.isnan(self.values), -1, np.arange(len(self.values))), self.values
+        codes: Ints
+        if len(sample) <= FEW_CELLS or distinct_count(sample) > MOSTLY_DISTINCT * len(sample):
+            codes, numbers = np.arange(len(self.values)), self.values
         else:
-            codes, numbers = pd.factorize(self.values)
+            codes, numbers = factorize(self.values)
+        codes[np.isnan(self.values)] = -1
         form = "%d\n" if numbers.dtype.kind in "iu" else f"%.{self.digits}g\n"
         # One format for all is much quicker than one each. Adding zero turns -0 into 0.
         text = form * len(numbers) % tuple((numbers + 0).tolist())

@@ -8,7 +8,9 @@ import random
 import zipfile
 
 import numpy as np
+import pyarrow
 import pytest
+from pyarrow import parquet
 
 from knncli.core.options.columns import TargetOptions
 from knncli.core.options.reading import ReadOptions
@@ -157,7 +159,6 @@ def test_a_workbook_gives_the_values_that_were_written(seed, tmp_path):
 
 
 def test_parquet_gives_the_values_that_were_written(tmp_path):
-    pyarrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
     table = invented_table(random.Random(0))
     parquet.write_table(pyarrow.table(table), tmp_path / "table.parquet")
     assert_reads_as(tmp_path / "table.parquet", table)

@@ -9,6 +9,8 @@ import sys
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import knncli
@@ -19,8 +21,6 @@ from knncli.read.names import Header
 from knncli.read.reader import read_table
 from knncli.read.table import Table
 from knncli.read.texts import Texts
-
-pa, pq = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
 
 
 def read(origin, **options):
