@@ -87,9 +87,9 @@ def kd_tree(points: Points, power: float, job: Job) -> float:
 
 
 def str_tree_at_best(points: Points, job: Job) -> float:
-    return 40 * points.numbers.size + job.expected * 160 * points.width * (job.k + 2) + job.calls * SCAN_CALL
+    return 20 * points.numbers.size + job.expected * 70 * points.width * (job.k + 2) + job.calls * SCAN_CALL
 
 
-def str_tree_query(k: int, runs: float, rows: float) -> float:
-    """For a query whose ball meets that many runs and rows."""
-    return 150 * k + 150 * runs + 20 * rows
+def str_tree_query(k: int, runs: float, leaves: float) -> float:
+    """For a query whose ball meets that many runs and leaves."""
+    return 100 * k + 80 * runs + 70 * leaves
