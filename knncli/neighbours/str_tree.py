@@ -26,7 +26,7 @@ CUBE_ROWS_A_NEIGHBOUR = (
     4  # in a cube as wide as a strip, so that strips are a little wider than a query's ball
 )
 SEED_ROWS_A_NEIGHBOUR = 7  # the more rows a first limit comes from, the tighter it is
-PADDING = 5e153  # the coordinates of the rows that fill the last leaves: beyond any limit, yet safe to square
+PADDING = 5e153  # the first column of the rows that fill up the leaves: beyond any limit, yet safe to square
 MARGIN = 1 + 1e-6  # covers a tie, and the rounding of the bounds
 TINY = 1e-300
 CACHED_VALUES = 1 << 16
@@ -115,7 +115,7 @@ class STRTreeSearch:
             columns[:, part] = numbers.take(rows[part], axis=0, mode="wrap").T
 
         for_slices(gather, len(rows), CACHED_VALUES // 2)
-        columns[:, np.flatnonzero(rows >= count)] = PADDING
+        columns[0, rows >= count] = PADDING
         return STRTreeSearch(exact.metric.power, levels, rows, columns.reshape(width, -1, LEAF_ROWS))
 
     def order(self, queries: Points) -> Ints | None:
