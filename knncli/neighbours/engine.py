@@ -92,9 +92,12 @@ class Engine:
     def _has_missing(self) -> bool:
         return bool(self._points.incomplete_rows().any())
 
+    def _as_searched(self, queries: Points) -> Points:
+        return queries if self._rare is None else self._rare.for_pools(queries)
+
     def request(self, queries: Points, points: int | None, radius: float | None, expected: int) -> Request:
         """`expected` counts these queries and all others, as far as it is known."""
-        queries = queries if self._rare is None else self._rare.for_pools(queries)
+        queries = self._as_searched(queries)
         if points is None:
             assert radius is not None
             from knncli.neighbours.trial import points_within
@@ -141,7 +144,8 @@ class Engine:
 
         size, order = _block_size(request, len(queries)), None
         if len(queries) > min(size, SMALLEST_BLOCK):
-            order = request.searcher.order(queries if self._rare is None else self._rare.for_pools(queries))
+            with single_blas_thread():  # its threads would spin for a while afterwards, beside ours
+                order = request.searcher.order(self._as_searched(queries))
         order = np.arange(len(queries)) if order is None else order
         waiting = [order[part] for part in slices(len(order), size)]
         while waiting:
@@ -159,7 +163,7 @@ class Engine:
 
         limits: (queries,), where there is a radius. own_rows: (queries,), which are not counted.
         """
-        asked = queries if self._rare is None else self._rare.for_pools(queries)
+        asked = self._as_searched(queries)
         if request.points is None:
             assert limits is not None
             pairs = request.searcher.within(asked, limits)

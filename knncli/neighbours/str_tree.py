@@ -171,7 +171,8 @@ class STRTreeSearch:
         query, first, lengths = self.runs(numbers, totals)
         run, leaf = owned_ranges(first, lengths)
         query, asked, limits = query.take(run), _as_leaves(numbers), _as_leaves(totals[:, None] * MARGIN)[0]
-        hits, hit_totals = [np.empty(0, np.intp)], [np.empty(0)]
+        hits: list[Ints] = [np.empty(0, np.intp)]
+        hit_totals: list[Floats] = [np.empty(0)]
         for part in slices(len(leaf), CACHED_VALUES // LEAF_ROWS):
             measured = self._totals(asked, query[part], leaf[part])
             near = np.flatnonzero(measured <= limits.take(query[part], axis=0))
