@@ -4,7 +4,7 @@ import numpy as np
 
 from knncli.core.ragged import spread_sample
 from knncli.encode import kinds
-from knncli.read.numbers import Numbers, is_missing
+from knncli.read.numbers import Numbers, distinct_values, is_missing
 from knncli.read.table import Table
 
 MOST_COLUMNS = 500  # a wider table is a matrix of measurements, and fetching a cell means splitting a row
@@ -22,7 +22,7 @@ def are_codes(table: Table, position: int, numbers: Numbers) -> bool:
         return False
     if not style.whole:  # codes with a point, such as 018.82, repeat and do not start at 0.1
         sample = values[spread_sample(len(values), _SAMPLE_ROWS)]
-        if style.low < 1 or (not named and len(np.unique(sample)) > kinds.SHARED * len(sample)):
+        if style.low < 1 or (not named and distinct_values(sample) > kinds.SHARED * len(sample)):
             return False
     if named:
         return True

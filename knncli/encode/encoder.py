@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import field, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from knncli.core.points import Points
 from knncli.core.threads import in_parallel
 from knncli.encode import kinds
 from knncli.encode.categories import CategoryMap
-from knncli.encode.embedding import Embedding
 from knncli.encode.features import Feature, Values, take
 from knncli.encode.globe import coordinate_features
 from knncli.encode.likeness import Rarity, is_missing, missing_axes, rarity_vectors
@@ -23,6 +22,9 @@ from knncli.encode.schema import Schema
 from knncli.encode.terms import idf, tfidf
 from knncli.metrics.metric import Definition, Metric, definition
 from knncli.read.date_fields import SECONDS_A_DAY
+
+if TYPE_CHECKING:  # with -k, nothing is learned
+    from knncli.encode.embedding import Embedding
 
 LONG_COLUMN = 50_000  # rows; fitting shorter ones is quicker than waking a thread
 HIGHEST_SUMMED_POWER = 8  # above it, the largest difference is all but the whole distance
@@ -65,7 +67,7 @@ class Encoder:
     vector_scales: dict[int, VectorScale] = field(default_factory=dict)
     category_maps: dict[int, CategoryMap] = field(default_factory=dict)
     idfs: dict[int, Floats] = field(default_factory=dict)
-    embedding: Embedding | None = None
+    embedding: "Embedding | None" = None
     # Empty under the textbook policy. With these, encode all the rows to be compared in one call.
     rarities: dict[int, Rarity] = field(default_factory=dict)
     missing_spreads: dict[int, float] = field(default_factory=dict)

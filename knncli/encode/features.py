@@ -10,6 +10,7 @@ import numpy as np
 from knncli.core import csr
 from knncli.core.arrays import Bools, Floats, Ints
 from knncli.core.errors import DataError
+from knncli.core.factorize import distinct_count
 from knncli.core.frozen import frozen
 from knncli.core.points import MISSING, UNSEEN
 from knncli.core.report import Reporter
@@ -185,8 +186,8 @@ def _repeats(table: Table, position: int) -> bool:
     """Whether rows share the column's values, as a shop's rows share its store_id."""
     parsed = table.column(position)
     if parsed.texts is None and parsed.numbers is not None:
-        filled = np.sort(parsed.numbers[~np.isnan(parsed.numbers)])
-        return int(np.count_nonzero(np.diff(filled))) + 1 <= kinds.SHARED * len(filled)
+        filled = parsed.numbers[~np.isnan(parsed.numbers)]
+        return 0 < distinct_count(filled) <= kinds.SHARED * len(filled)
     texts = table.text(position)
     if texts.distinct_count() > kinds.SHARED * len(texts):
         return False
@@ -205,7 +206,7 @@ def _numbers_or_codes(
     if forced or not are_codes(table, position, numbers):
         return _numeric_column(table, position, Feature(name, position, kinds.NUMBER, style), numbers)
     known = numbers.values[~np.isnan(numbers.values)]
-    distinct = len(np.unique(known))
+    distinct = distinct_count(known)
     if not wanted and distinct >= kinds.FEWEST_IDENTIFIERS and distinct == len(known):
         return _TextKind(kinds.IDENTIFIER)
     return _TextKind(kinds.CATEGORY, exact=True, holds_codes=True)

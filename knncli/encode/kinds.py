@@ -7,6 +7,7 @@ import numpy as np
 from knncli.core.arrays import AnyArray, Strings
 from knncli.core.ragged import spread_sample
 from knncli.encode.terms import JSON_LIST, Splitter, bare_tag, list_items, words
+from knncli.read.numbers import distinct_values
 from knncli.read.texts import Texts, name_words
 
 NUMBER, DATE, CATEGORY, TAGS, TEXT, VECTOR = "number", "date", "category", "tag list", "text", "vector"
@@ -93,7 +94,7 @@ def is_row_counter(name: str, values: AnyArray, low: float, high: float, *, is_u
         made_up = name == "X" or re.fullmatch(r"column\d+", name) is not None  # by R, or for want of a header
         is_counter = " ".join(parts) in _COUNTER_WORDS or rows > LONGEST_SERIES
         is_counter |= (hinted or made_up) and rows >= SHORTEST_COUNTER
-    return (is_counter or is_unnamed or named_as_identifier(name)) and len(np.unique(values)) == rows
+    return (is_counter or is_unnamed or named_as_identifier(name)) and distinct_values(values) == rows
 
 
 def named_as_codes(name: str, values: AnyArray, low: float) -> bool:
@@ -103,7 +104,7 @@ def named_as_codes(name: str, values: AnyArray, low: float) -> bool:
         return False
     if parts[-1] in _CODE_SYSTEMS or (parts[-1] in _PHONE_WORDS and low >= SMALLEST_PHONE_NUMBER):
         return True
-    return parts[-1] == "code" and (low > 0 or len(np.unique(values)) <= MOST_CODES_FROM_ZERO)
+    return parts[-1] == "code" and (low > 0 or distinct_values(values) <= MOST_CODES_FROM_ZERO)
 
 
 def is_padded_code(name: str, cell: str, high: float) -> bool:

@@ -7,13 +7,14 @@ from knncli.read.number_forms import form_of
 from knncli.read.texts import NUMBER_MISSING_MARKERS, is_marker
 
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
-_UNIT = re.compile(
+# The re module compiles these two on first use, which a tidy file never reaches.
+_UNIT = (
     r"(?i)[(\[].*[)\]]|[%‰$€£°].{0,3}|[kmcµn]?[mgslwj][²³23]?|\w{1,4}/\w{1,4}[²³23]?"
     r"|in|ft|lbs?|oz|mph|kwh|hp|[mkh]?pa|ppm|ppb|deg ?[cf]?|usd|eur|gbp|min|sec|h|hours?|days?"
     r"|y(ea)?rs?|units?|count|inch(es)?|pounds?|[ckv]"
 )
 # A comment, a footnote, a rule, a Markdown fence, DOS's end of file, "Exported: today" or "(16 rows)".
-_ASIDE_MARK = re.compile(r"#(?!$)|//|[*†©※\x1a]|[-=_`]{3}|[^:]+(:(\s|$)|：)|\(.*[^\W\d].*\)$")
+_ASIDE_MARK = r"#(?!$)|//|[*†©※\x1a]|[-=_`]{3}|[^:]+(:(\s|$)|：)|\(.*[^\W\d].*\)$"
 
 
 def is_typed(cell: str) -> bool:
@@ -27,8 +28,9 @@ def is_word(cell: str) -> bool:
 
 
 def is_unit(cell: str) -> bool:
-    return _UNIT.fullmatch(cell) is not None
+    return re.fullmatch(_UNIT, cell) is not None
 
 
 def is_marked_as_aside(cell: str) -> bool:
-    return _ASIDE_MARK.match(cell) is not None
+    """Whether a cell opens as a comment or a footnote does."""
+    return re.match(_ASIDE_MARK, cell) is not None

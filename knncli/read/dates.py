@@ -13,8 +13,7 @@ from knncli.core.frozen import frozen
 from knncli.core.threads import slices
 from knncli.core.wording import quoted
 from knncli.read import date_forms
-from knncli.read.date_fields import SECONDS_A_DAY as SECONDS_A_DAY
-from knncli.read.date_fields import in_century, seconds_of, years_of
+from knncli.read.date_fields import SECONDS_A_DAY, in_century, seconds_of, years_of
 from knncli.read.missing import is_missing_number
 from knncli.read.numbers import Numbers, by_row, remembered
 from knncli.read.style import Style
@@ -29,7 +28,7 @@ _ROWS_IN_CACHE = 1 << 15
 _TIME_SHARE = 0.1  # of cells like 18.00.00 that cannot be dates, for all of them to be times
 _YEARS_AHEAD = 20  # how far off the middle of a column may lie, as for expiry dates, before it is the past
 _NO_BREAK = 5  # years; a column with no longer break in its two-digit years fills the century
-_BIRTH = re.compile(r"(?i)birth|born|\bdob\b|bday|geburt|naiss|nacim|nasc|geboorte")
+_BIRTH = r"(?i)birth|born|\bdob\b|bday|geburt|naiss|nacim|nasc|geboorte"
 
 
 @frozen
@@ -218,7 +217,7 @@ def _last_year(name: str, seconds: Floats, has_short_year: Bools) -> int:
     Births lie in the past. Other years are one unbroken run, such as 85 to 12, centred in the hundred.
     """
     this_year = datetime.date.today().year
-    if not len(seconds) or _BIRTH.search(name.replace("_", " ")):
+    if not len(seconds) or re.search(_BIRTH, name.replace("_", " ")):
         return this_year
     if not has_short_year.any():
         return int(years_of(np.array([seconds.min(), seconds.max()])).mean()) + 50
@@ -260,6 +259,7 @@ def _from_serials(cells: Strings) -> Floats:
 
 
 def _by_format(cells: Strings, date_format: str) -> Floats:
+    """cells: (cells,). Seconds since 1970, NaN where a cell does not fit the format."""
     import pandas as pd
 
     try:

@@ -27,7 +27,6 @@ _NUMBER = re.compile(
     rf"(?P<body>[.,]?\d(?:[\d.,{GROUP_MARKS}]*\d)?\.?)(?P<exponent>[eE][-+]?\d+)?(?P<or_more>\+)?"
     rf"\s*(?P<suffix>{_CURRENCY}|%|‰|{_UNIT})(?(open)\))(?P<last_sign>-)?\s*"
 )
-_MONEY = re.compile(_CURRENCY)
 _SYMBOLS = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹", "Rs.": "Rs", "kr.": "kr"}
 
 
@@ -64,7 +63,7 @@ def form_of_shape(shape: str) -> Form | None:
         return None
     signs = "".join(found[name] or "" for name in ("sign", "inner_sign", "last_sign"))
     suffix, currency = found["suffix"], found["currency"] or ""
-    if _MONEY.fullmatch(suffix):
+    if suffix and re.fullmatch(_CURRENCY, suffix):
         suffix, currency = "", currency or suffix
     abbreviation = suffix if len(suffix) == 1 else unit_key(suffix)
     return Form(

@@ -10,6 +10,7 @@ import numpy as np
 
 from knncli.core.arrays import AnyArray, Bools, Floats, Ints, Strings
 from knncli.core.errors import DataError
+from knncli.core.factorize import distinct_count
 from knncli.core.frozen import frozen
 from knncli.core.ragged import spread_sample
 from knncli.core.wording import quoted
@@ -79,10 +80,10 @@ class Numbers:
         with_digits = [count for cell, count in self.unparsed.items() if any(map(str.isdigit, cell))]
         if not with_digits and len(self.unparsed) <= MOST_UNPARSED_WORDS:
             one_word = len(self.unparsed) == 1
-            return unparsed <= len(known) or (one_word and len(np.unique(known)) >= FEWEST_MEASUREMENTS)
+            return unparsed <= len(known) or (one_word and distinct_count(known) >= FEWEST_MEASUREMENTS)
         if unparsed >= len(known) or unparsed > max(1, UNPARSED_SHARE * len(known)):
             return False
-        return max(with_digits, default=0) < RECURRING or len(np.unique(known)) > MOST_GRADES
+        return max(with_digits, default=0) < RECURRING or distinct_count(known) > MOST_GRADES
 
 
 def is_missing(table: Table, cell: str) -> bool:
@@ -200,6 +201,11 @@ def remembered(unparsed: dict[str, int]) -> tuple[str, ...]:
     return tuple(sorted(unparsed)[:MOST_REMEMBERED_WORDS])
 
 
+def distinct_values(values: AnyArray) -> int:
+    """values: (rows,), NaN where missing. All the missing count as one."""
+    return distinct_count(np.nan_to_num(values, nan=np.inf))
+
+
 def are_whole(values: AnyArray) -> bool:
     """values: (rows,), NaN where missing."""
     if values.dtype.kind != "f":
@@ -291,7 +297,7 @@ def _level_values(groups: Sequence[Group], count: int, style: Style, parsed: Flo
             is_bound[group.places] = group.form.is_bound
     if is_bound.any():
         exact = values[~is_bound] if parsed is None else np.append(values[~is_bound], parsed)
-        if are_whole(exact) and len(np.unique(exact[~np.isnan(exact)])) < FEWEST_MEASUREMENTS:
+        if are_whole(exact) and distinct_count(exact[~np.isnan(exact)]) < FEWEST_MEASUREMENTS:
             values[is_bound] = np.nan
     return values
 
