@@ -1,8 +1,9 @@
 """The encoder turns feature values into points. It knows only the rows that it was fitted on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import field, replace
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -11,7 +12,7 @@ from knncli.core import csr
 from knncli.core.arrays import Floats, Ints
 from knncli.core.frozen import frozen
 from knncli.core.points import Points
-from knncli.core.threads import in_parallel
+from knncli.core.threads import in_parallel, slices
 from knncli.encode import kinds
 from knncli.encode.categories import CategoryMap
 from knncli.encode.features import Feature, Values, take
@@ -26,7 +27,8 @@ from knncli.read.date_fields import SECONDS_A_DAY
 if TYPE_CHECKING:  # with -k, nothing is learned
     from knncli.encode.embedding import Embedding
 
-LONG_COLUMN = 50_000  # rows; fitting shorter ones is quicker than waking a thread
+LONG_COLUMN = 50_000  # rows; on shorter ones, threads mostly wait for one another
+VALUES_PER_TASK = 1 << 21
 HIGHEST_SUMMED_POWER = 8  # above it, the largest difference is all but the whole distance
 LARGEST_DIFFERENCE = 1e30  # its eighth power is still a float64
 
@@ -88,12 +90,17 @@ class Encoder:
             return Encoder(Metric(metric), dict.fromkeys(coordinate_features(schema.features), unscaled))
         rows, scale = _unless_all(rows, values), distance.fixed_scale or scale
 
-        def fit_feature(at: int) -> Transformer:
-            column = take(values[at], rows)
-            return _fit_transformer(schema.features[at], column, schema.weights[at], scale, distance, policy)
+        def fit_features(places: slice) -> list[Transformer]:
+            return [
+                _fit_transformer(feature, take(column, rows), weight, scale, distance, policy)
+                for feature, column, weight in zip(
+                    schema.features[places], values[places], schema.weights[places], strict=True
+                )
+            ]
 
-        mapped = in_parallel if values[0].shape[0] > LONG_COLUMN else map
-        fitted = dict(enumerate(mapped(fit_feature, range(len(values)))))
+        count = values[0].shape[0]
+        tasks = slices(len(values), VALUES_PER_TASK // count if count > LONG_COLUMN else len(values))
+        fitted = list(chain.from_iterable(in_parallel(fit_features, tasks)))
         encoder = Encoder(
             Metric(metric),
             scales=_of_type(fitted, Scale),
@@ -226,18 +233,21 @@ def _fit_vectors(
     vectors: Floats, weight: float, scale: str, distance: Definition, policy: Policy
 ) -> VectorScale:
     """vectors: (rows, width), a row of NaN where missing."""
+    width = vectors.shape[1]
     if policy.keeps_geometry and scale == "none":
-        return VectorScale(vectors.shape[1], weight, fill=0.0, normalises=False)
+        return VectorScale(width, weight, fill=0.0, normalises=False)
     if policy.tames_outliers:
         return VectorScale.fit_to_spread(vectors, weight, distance.power)
-    if distance.skips_missing and not policy.missing_is_unlike:
-        return VectorScale.fit(vectors.shape[1], weight, skips_missing=True)
-    missing_axis = bool(is_missing(vectors).any()) and not policy.missing_is_unlike
-    return VectorScale(vectors.shape[1], weight, fill=0.0, missing_axis=missing_axis)
+    if policy.missing_is_unlike:
+        return VectorScale(width, weight, fill=0.0)
+    if distance.skips_missing:
+        # Gower's sum must stay within the weight, and unit vectors differ by up to 2√width in sum.
+        return VectorScale(width, weight / (2 * width**0.5), fill=np.nan)
+    return VectorScale(width, weight, fill=0.0, missing_axis=bool(is_missing(vectors).any()))
 
 
-def _of_type(fitted: Mapping[int, Transformer], kind: type[Kind]) -> dict[int, Kind]:
-    return {at: part for at, part in fitted.items() if isinstance(part, kind)}
+def _of_type(fitted: Sequence[Transformer], kind: type[Kind]) -> dict[int, Kind]:
+    return {at: part for at, part in enumerate(fitted) if isinstance(part, kind)}
 
 
 def _unless_all(rows: Ints | None, values: Sequence[Values]) -> Ints | None:

@@ -22,7 +22,7 @@ from knncli.encode.sentences import SentenceModel
 from knncli.encode.terms import Splitter, Vocabulary
 from knncli.read.dates import may_be_dates, read_dates, read_query_dates
 from knncli.read.missing import label_markers, named_markers
-from knncli.read.numbers import Numbers, may_be_numbers, read_numbers
+from knncli.read.numbers import Numbers, are_all_within, may_be_numbers, read_numbers
 from knncli.read.query_numbers import read_query_numbers
 from knncli.read.style import Style
 from knncli.read.table import Table
@@ -214,10 +214,9 @@ def _numbers_or_codes(
 
 def _numeric_column(table: Table, position: int, feature: Feature, numbers: Numbers) -> Column:
     values, missing = numbers.values, None
-    # One pass shows both faults, since NaN fails every comparison.
-    if values.dtype.kind == "f" and not (is_usual := np.abs(values) <= LARGEST_NUMBER).all():
+    if values.dtype.kind == "f" and not are_all_within(values, LARGEST_NUMBER):
         missing = np.isnan(values)
-        if (too_large := ~(is_usual | missing)).any():
+        if (too_large := np.abs(values) > LARGEST_NUMBER).any():
             row = int(too_large.argmax())
             place = table.place(row, position)
             raise DataError(f"{place}: {values[row]:g} is beyond the limit of ±{LARGEST_NUMBER:g}")

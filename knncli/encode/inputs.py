@@ -28,7 +28,9 @@ def signal_of(values: Floats, cycle: int) -> Floats:
     days = np.floor(values / SECONDS_A_DAY)
     if cycle == WEEKDAY:
         return (days + EPOCH_WEEKDAY) % 7
-    return days % DAYS_A_YEAR if cycle == SEASON else values % SECONDS_A_DAY
+    if cycle == SEASON:
+        return days % DAYS_A_YEAR
+    return values % SECONDS_A_DAY
 
 
 @frozen
@@ -102,7 +104,7 @@ class Lookup:
 
 def unit_vectors(vectors: Floats) -> Floats:
     """vectors: (rows, dimensions). A missing one becomes zeros."""
-    return VectorScale.fit(vectors.shape[1], 1.0, skips_missing=False).apply(vectors)
+    return VectorScale(vectors.shape[1], length=1.0, fill=0.0).apply(vectors)
 
 
 @frozen

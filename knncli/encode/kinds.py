@@ -140,9 +140,9 @@ def are_code_lists(cells: Strings, *, pairs_count: bool) -> bool:
 
 def tag_separator(cells: Strings) -> str | None:
     """The mark between tags, or JSON_LIST, if these distinct cells are lists of short items that recur."""
-    if _are_json_lists(cells):
-        return JSON_LIST
     whole = "\0".join(cells.tolist())
+    if "[" in whole and _are_json_lists(cells):
+        return JSON_LIST
     for separator in "|;,":
         marks = whole.count(separator)
         pieces = marks + len(cells)

@@ -7,10 +7,12 @@ import numpy as np
 from knncli.core.arrays import Bools, Floats, Ints
 from knncli.core.frozen import frozen
 from knncli.core.threads import for_slices, slices
+from knncli.read.numbers import are_all_within
 
 LARGEST_COORDINATE = 1e150  # its square is still a float64
 LARGE_OFFSET = 4  # in ranges of the column; a smaller offset costs too few digits to matter
-COLUMNS_AT_ONCE = 64  # with ROWS_AT_ONCE, so that a block is transposed inside the cache
+SAFE_ULPS = 8  # float64 surely holds a decimal place that is this many of its own steps wide
+COLUMNS_AT_ONCE = 32  # with ROWS_AT_ONCE, so that a block is transposed inside the cache
 ROWS_AT_ONCE = 4096
 VALUES_AT_ONCE = 1 << 18  # a narrow table takes more rows, to be worth a thread
 TUKEY_FENCE = 1.5  # in interquartile ranges
@@ -36,7 +38,7 @@ class Origin:
         if low <= 0 <= high or abs(nearest_to_zero) < LARGE_OFFSET * (high - low):
             return Origin()
         offset = float(np.trunc(nearest_to_zero))
-        decimals = int(-np.log10(8 * np.spacing(max(-low, high))))  # as many as float64 surely holds
+        decimals = int(-np.log10(SAFE_ULPS * np.spacing(max(-low, high))))
         if offset and decimals > 0 and _shift_and_round(values, offset, 10.0**decimals)[1].all():
             return Origin(offset, decimals)
         return Origin(offset)
@@ -112,17 +114,22 @@ class Scale:
         origin = Origin() if centred and kind == "none" else Origin.fit(values, low, high)
         values = origin.remove(values)
         mean = float(values.mean())
-        centre, spread = _centre_and_spread(values, kind, mean, high - low, rows)
+        if kind == "none":
+            centre, spread = 0.0, 1.0
+        elif kind == "range":
+            centre, top = origin.remove(np.array([low, high])).tolist()
+            spread = top - centre
+        else:
+            centre, spread = _centre_and_spread(values, kind, mean, high - low, rows)
         factor = 1 / max(spread, 1 / LARGEST_COORDINATE)
         return Scale(origin, mean, centre if centred else 0.0, factor, fences)
 
 
 def _centre_and_spread(known: Floats, kind: str, mean: float, span: float, rows: int) -> tuple[float, float]:
-    """known: the values of `rows` rows, less the missing. Those count as the mean, as after an imputer."""
-    if kind == "none":
-        return 0.0, 1.0
-    if kind == "range":
-        return float(known.min()), float(known.max()) - float(known.min())
+    """For --scale standard and robust. `span` is the largest value less the smallest.
+
+    known: the values of `rows` rows, less the missing. Those count as the mean, as after an imputer.
+    """
     relative = (known - mean) / span  # so that squaring neither overflows nor underflows
     deviation = float(np.sqrt(np.einsum("i,i", relative, relative) / rows) * span)
     if kind != "robust":
@@ -136,12 +143,12 @@ class StackedScales:
     """Several columns' scales as arrays, so that a single row costs a few NumPy calls in all."""
 
     fences: dict[int, Fences]  # by column
-    offsets: Floats | None  # (columns, 1), like `fills`, `centres` and `factors`; None if all are 0
+    offsets: Floats | None  # (columns, 1); None if all are 0
     rounded: Ints  # the columns whose origin has decimals
     steps: Floats  # (rounded, 1): ten to the power of those decimals
-    fills: Floats
-    centres: Floats
-    factors: Floats
+    centres: Floats | None  # (columns, 1); None if all are 0
+    factors: Floats  # (columns, 1)
+    scaled_fills: Floats  # (columns, 1)
 
     @staticmethod
     def of(scales: Sequence[Scale]) -> "StackedScales":
@@ -154,9 +161,9 @@ class StackedScales:
             offsets=offsets if offsets.any() else None,
             rounded=np.array(list(steps), np.intp),
             steps=np.array(list(steps.values()))[:, None],
-            fills=fills,
-            centres=centres,
+            centres=centres if centres.any() else None,
             factors=factors,
+            scaled_fills=(fills - centres) * factors,
         )
 
     def apply(self, block: Floats) -> Floats:
@@ -168,10 +175,13 @@ class StackedScales:
             block -= self.offsets
             if len(self.rounded):
                 block[self.rounded] = _shift_and_round(unshifted, self.offsets[self.rounded], self.steps)[0]
-        np.copyto(block, self.fills, where=np.isnan(block))
-        block -= self.centres
+        if self.centres is not None:
+            block -= self.centres
         block *= self.factors
-        return block.clip(-LARGEST_COORDINATE, LARGEST_COORDINATE, out=block)
+        if not are_all_within(block, LARGEST_COORDINATE):
+            np.copyto(block, self.scaled_fills, where=np.isnan(block))
+            block.clip(-LARGEST_COORDINATE, LARGEST_COORDINATE, out=block)
+        return block
 
 
 class NumberScaler:
@@ -211,13 +221,6 @@ class VectorScale:
     # At the origin, a missing vector would be every row's nearest. So it gets one more axis.
     missing_axis: bool = False
 
-    @staticmethod
-    def fit(width: int, weight: float, skips_missing: bool) -> "VectorScale":
-        # Gower's sum must stay within the weight, and unit vectors differ by up to 2√width in sum.
-        if skips_missing:
-            return VectorScale(width, weight / (2 * width**0.5), np.nan)
-        return VectorScale(width, weight, 0.0)
-
     @property
     def columns(self) -> int:
         """How many `apply` returns."""
@@ -239,9 +242,10 @@ class VectorScale:
         return VectorScale(width, weight / (spread or 1.0), 0.0, centre)
 
     def apply(self, vectors: Floats) -> Floats:
-        """vectors: (rows, width), a row of NaN where missing."""
+        """vectors: (rows, width), a row of NaN where missing. Returns (rows, columns)."""
         norms = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=float))
-        scaled = vectors * (self.length / np.where((norms > 0) & self.normalises, norms, 1))[:, None]
+        divisors = np.where((norms > 0) & self.normalises, norms, 1)
+        scaled = vectors * (self.length / divisors)[:, None]
         if self.centre is not None:
             scaled -= self.length * self.centre
         scaled[np.isnan(norms)] = self.fill

@@ -188,6 +188,8 @@ def by_row(texts: Texts, level_values: Floats, style: Style) -> Numbers:
 
 def without_markers(values: AnyArray, style: Style) -> AnyArray:
     """values: (rows,). Infinities, and the numbers that --na names, become NaN."""
+    if values.dtype.kind != "f" and not style.na:
+        return values
     missing = np.isinf(values)
     for marker in style.na:
         for group in groups_of(Texts.of([marker])):
@@ -204,6 +206,11 @@ def remembered(unparsed: dict[str, int]) -> tuple[str, ...]:
 def distinct_values(values: AnyArray) -> int:
     """values: (rows,), NaN where missing. All the missing count as one."""
     return distinct_count(np.nan_to_num(values, nan=np.inf))
+
+
+def are_all_within(values: AnyArray, limit: float) -> bool:
+    """values: any shape. Whether none is NaN or beyond ±`limit`, found without a temporary array."""
+    return bool(-limit <= values.min(initial=0) and values.max(initial=0) <= limit)
 
 
 def are_whole(values: AnyArray) -> bool:

@@ -190,9 +190,11 @@ def _is_convincing_sum(evidence: Evidence, look: Look, needed: dict[Look, int] =
 
 def _grand_total(rows: _Rows) -> list[int]:
     """The row, wherever it stands, that is the sum of all the others."""
-    matches = np.count_nonzero(
-        sums.are_near(rows.values, np.nansum(rows.values, axis=0) - rows.values), axis=1
-    )
+    totals = sums.sums_and_counts(rows.values)[0]
+    # Such a row holds half of a column's total, and in most columns no value comes near that.
+    possible = 3 * sums.largest_sizes(rows.values) > np.abs(totals)
+    values = rows.values[:, possible]
+    matches = np.count_nonzero(sums.are_near(values, totals[possible] - values), axis=1)
     if not matches.any():
         return []
     row = int(matches.argmax())
@@ -221,7 +223,7 @@ def _subtotals(rows: _Rows) -> list[int]:
 
 def _last_rows_of_statistics(rows: _Rows) -> list[int]:
     """A block at the end with a sum or a mean of the rows above it, and any other statistics of them."""
-    totals, counts = np.nansum(rows.values, axis=0), np.count_nonzero(~np.isnan(rows.values), axis=0)
+    totals, counts = sums.sums_and_counts(rows.values)
     best: list[int] = []
     best_bits = 0.0
     for size in range(1, min(MOST_EDGE_ROWS, len(rows) - 2) + 1):

@@ -17,6 +17,9 @@ MOST_DECIMALS = 6
 MOST_BITS_PER_CELL = 20
 LONGEST_GROUP = 20_000  # rows under one subtotal
 FIRST_GROUP_BITS = 2  # with less, a first subtotal is not worth following: row numbers have 1 + 2 = 3
+FIRST_GROUP_STARTS = 5  # rows tried, to get past a grand total, or groups of one row and their subtotals
+FIRST_GROUP_ENDS = 3  # rows tried as the subtotal, from each start
+MOST_GUESSES = 2  # at which columns are summed
 TRIAL_GROUPS, TRIAL_BITS = 4, 8  # a chain is given up if so many groups have not earned this
 MOST_GROUPS_WEIGHED = 50
 MOST_OUTER_LEVELS = 8  # how many of the latest outer groups a subtotal of subtotals may reach back over
@@ -33,6 +36,21 @@ class Evidence:
 def are_near(totals: Floats, sums: Floats) -> Bools:
     """A quick test, elementwise, that a sum passes whatever its rounding. Zero shows nothing, and fails."""
     return np.abs(totals - sums) < ROUNDING * np.abs(totals)
+
+
+def sums_and_counts(values: Floats) -> tuple[Floats, Ints]:
+    """Of each column's numbers, both (columns,). Only the columns with missing cells are copied."""
+    totals, counts = values.sum(axis=0), np.full(values.shape[1], len(values))
+    if (incomplete := np.isnan(totals)).any():
+        columns = values[:, incomplete]
+        totals[incomplete] = np.nansum(columns, axis=0)
+        counts[incomplete] = np.count_nonzero(~np.isnan(columns), axis=0)
+    return totals, counts
+
+
+def largest_sizes(values: Floats) -> Floats:
+    """The largest absolute value in each column, or 0: (columns,)."""
+    return np.maximum(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0))
 
 
 def evidence_of_sums(groups: list[tuple[Floats, Floats]]) -> Evidence:
@@ -144,23 +162,24 @@ def chains_of_subtotals(values: Floats) -> Iterator[Subtotals]:
 
 def _additive_columns(values: Floats) -> list[Ints]:
     """Guesses at the columns that are summed, from the first row that is the sum of those above it."""
-    terms = np.nan_to_num(values)
-    sums_above = np.cumsum(terms, axis=0) - terms
+    terms = np.where(np.isnan(values), 0, values)
+    sums_above = np.cumsum(terms, axis=0)
+    sums_above -= terms
+    # Wherever the group starts, its sum is near the running sum. That rules out most cells in one pass.
+    slack = np.abs(sums_above[:FIRST_GROUP_STARTS]).max(axis=0, initial=0) + ROUNDING * largest_sizes(values)
+    rows, columns = np.nonzero(np.abs(values - sums_above) < 2 * slack)
+    cells, running_sums = values[rows, columns], sums_above[rows, columns]
+    is_new = cells != values[rows - 1, columns]  # a sum of two numbers or more differs from the row above it
     bits_by_columns: dict[tuple[int, ...], float] = {}
-    for start in range(5):  # past a grand total, or groups of one row and their subtotals
-        if len(values) <= start + 2:
-            break
-        below = values[start + 2 :]
-        # A sum of two numbers or more differs from the row above it.
-        matches = are_near(below, sums_above[start + 2 :] - sums_above[start]) & (
-            below != values[start + 1 : -1]
-        )
-        counts = np.count_nonzero(matches, axis=1)
-        for row in np.flatnonzero(counts == max(counts.max(), 1))[:3]:
-            bits = evidence_of_sums([(values[start : start + 2 + row], below[row])]).bits
+    for start in range(min(FIRST_GROUP_STARTS, len(values) - 2)):
+        matches = is_new & (rows >= start + 2) & are_near(cells, running_sums - sums_above[start, columns])
+        counts = np.bincount(rows[matches])
+        for row in np.flatnonzero(counts == counts.max(initial=1))[:FIRST_GROUP_ENDS]:
+            bits = evidence_of_sums([(values[start:row], values[row])]).bits
             if bits >= FIRST_GROUP_BITS:
-                bits_by_columns[tuple(np.flatnonzero(matches[row]))] = bits
-    return list(map(np.array, sorted(bits_by_columns, key=bits_by_columns.__getitem__)[-2:]))
+                bits_by_columns[tuple(columns[matches & (rows == row)])] = bits
+    likeliest = sorted(bits_by_columns, key=bits_by_columns.__getitem__)[-MOST_GUESSES:]
+    return list(map(np.array, likeliest))
 
 
 def _follow_chain(all_values: Floats, columns: Ints, start: int) -> Subtotals | None:

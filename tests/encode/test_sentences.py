@@ -16,7 +16,7 @@ from benchmarks.searching import same_intent
 from knncli.core.errors import DataError
 from knncli.core.report import Reporter
 from knncli.core.threads import limited_to
-from knncli.encode import sentence_cache, sentences
+from knncli.encode import sentence_cache, sentence_vectors, sentences
 from knncli.encode.sentence_files import FETCHED, find_model
 from knncli.encode.sentence_network import SentenceNetwork
 from knncli.encode.sentences import DEFAULT_MODEL, SentenceModel
@@ -89,7 +89,7 @@ def test_missing_cells_have_no_vector(model):
 
 def test_a_second_run_reads_the_cache(model, cache, monkeypatch):
     first = embed(model, "a secret plan", "another")
-    monkeypatch.setattr(sentences, "_network", None)
+    monkeypatch.setattr(sentence_vectors, "_network", None)
     assert np.array_equal(embed(model, "another", " a  secret plan"), first[::-1])
     (file,) = cache.iterdir()
     assert b"secret" not in file.read_bytes() and cache.stat().st_mode & 0o077 == 0
