@@ -45,8 +45,8 @@ class Categories:
             keys = _with_case_merged(keys)
         boolean = _are_truth_values(set(keys) - {""}, exact)
         if boolean:
-            keys = [key and _TRUTH[key.lower()] for key in keys]
-        ordered = sorted(sorted(set(keys)), key=str.casefold)
+            keys = [_TRUTH[key.lower()] if key else "" for key in keys]
+        ordered = sorted(sorted(set(keys)), key=str.casefold)  # the inner sort breaks ties
         code_of_key = {key: code for code, key in enumerate(ordered)}
         codes = np.array([code_of_key[key] for key in keys], np.int32)
         names, aliases = _names(texts, spellings, codes, len(ordered))
@@ -59,7 +59,7 @@ class Categories:
 
     def in_order(self) -> Ints:
         """The codes but the missing one, as scikit-learn sorts: by value if all are numbers, else by name."""
-        real = np.arange(self.missing_code is not None, len(self))
+        real = np.arange(0 if self.missing_code is None else 1, len(self))
         try:
             return real[np.argsort(self.names[real].astype(float), kind="stable")]
         except ValueError:
@@ -79,10 +79,12 @@ class Categories:
         code = self._matcher.find(cell)
         if code is None and self.boolean:
             truth = _TRUTH_IN_QUERIES.get(identity(cell).lower())
-            code = next(
-                (at for at, name in enumerate(self.names) if _TRUTH.get(name.lower(), "") == truth), None
-            )
+            code = None if truth is None else self._code_of_truth.get(truth)
         return UNSEEN if code is None else code
+
+    @cached_property
+    def _code_of_truth(self) -> dict[str, int]:
+        return {_TRUTH[name.lower()]: code for code, name in enumerate(self.names) if name.lower() in _TRUTH}
 
     @cached_property
     def _markers(self) -> frozenset[str]:

@@ -138,9 +138,8 @@ def _left_out_note(table: Table, target: Target, usable: Bools, unparsed: Collec
     if usable.all():
         return ""
     cells = {cell.strip() for cell in table.text(target.position).take(~usable).levels}
-    spelled = (
-        quoted(cell) if cell else "empty" for cell in sorted(cells, key=lambda c: (c not in unparsed, c))
-    )
+    unparsed_first = sorted(cells, key=lambda cell: (cell not in unparsed, cell))
+    spelled = (quoted(cell) if cell else "empty" for cell in unparsed_first)
     return f"; {counted(int((~usable).sum()), 'row')} with no {target.name} left out ({listed(spelled, 3)})"
 
 

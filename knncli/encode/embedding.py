@@ -82,14 +82,16 @@ class Embedding:
 
     def _forward(self, inputs: Floats, overshoot: Floats) -> tuple[Floats, Floats]:
         """The coordinates and trend, from what `InputLayer.transform` returns."""
-        linear, own = self.linear.apply(inputs), len(self.axis_features)
-        axes, scores = linear[:, :own], self._scores(linear, self._activations(inputs))
+        feature_axes = len(self.axis_features)
+        linear = self.linear.apply(inputs)
+        axes = linear[:, :feature_axes]
+        scores = self._scores(linear, self._activations(inputs))
         trend = self.trend_scale * (class_trend(scores) if self.link == SOFTMAX else scores[:, 0])
         if overshoot.any():
             beyond = self.extrapolation.apply(overshoot)
-            axes += beyond[:, :own]
+            axes += beyond[:, :feature_axes]
             if self.link in (IDENTITY, LOG):
-                trend += beyond[:, own]
+                trend += beyond[:, feature_axes]
         if self.proportional:
             trend = trend.clip(-LARGEST_LOG, LARGEST_LOG)
         return np.concatenate([axes, self.score_axes.apply(scores)], axis=1), trend
@@ -110,22 +112,23 @@ class Embedding:
         """What each feature adds to the squared distance between pairs of rows: (pairs, features).
 
         squares: (pairs, width), the squared differences of their coordinates. Those of the score axes
-        are shared among the features that push the two rows apart along them.
+        are shared among the features that move the two rows apart along them.
         """
-        own = len(self.axis_features)
-        parts, pushes = np.zeros((2, len(squares), len(left)))
-        np.add.at(parts.T, self.axis_features, squares[:, :own].T)
+        feature_axes = len(self.axis_features)
+        parts, attributions = np.zeros((2, len(squares), len(left)))
+        np.add.at(parts.T, self.axis_features, squares[:, :feature_axes].T)
 
         def attribute(block: slice) -> None:
-            by_input = self._pushes(*(self.inputs.transform(side, block)[0] for side in (left, right)))
-            np.add.at(pushes[block].T, self.inputs.features, by_input.T)
+            by_input = self._attributions(*(self.inputs.transform(side, block)[0] for side in (left, right)))
+            np.add.at(attributions[block].T, self.inputs.features, by_input.T)
 
         for_slices(attribute, len(squares), BLOCK_ROWS)
-        np.maximum(pushes, 0, out=pushes)
-        totals = pushes.sum(axis=1, keepdims=True)
-        return parts + pushes / np.where(totals > 0, totals, 1) * squares[:, own:].sum(axis=1, keepdims=True)
+        np.maximum(attributions, 0, out=attributions)
+        totals = attributions.sum(axis=1, keepdims=True)
+        shares = attributions / np.where(totals > 0, totals, 1)
+        return parts + shares * squares[:, feature_axes:].sum(axis=1, keepdims=True)
 
-    def _pushes(self, left: Floats, right: Floats) -> Floats:
+    def _attributions(self, left: Floats, right: Floats) -> Floats:
         """Each input's part in the squared distance along the score axes, by DeepLIFT's rescale rule.
 
         left, right and the result: (pairs, inputs).

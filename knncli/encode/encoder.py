@@ -157,7 +157,7 @@ class Encoder:
         if self.embedding is not None:
             axes, trend = self.embedding.transform(values, rows)
             blocks.append(axes)
-        blocks = [block for block in blocks if block.shape[1]] or blocks[:1]
+        blocks = [block for block in blocks if block.shape[1]] or blocks[:1]  # a lone block needs no copy
         numbers = blocks[0] if len(blocks) == 1 else np.hstack(blocks)
         codes = np.empty((count, len(self.category_maps)), np.int32)
         for column, (at, category_map) in enumerate(self.category_maps.items()):
@@ -195,7 +195,8 @@ class Encoder:
         sizes = np.abs(np.nan_to_num(differences))
         if self.metric.power <= HIGHEST_SUMMED_POWER:
             return np.minimum(sizes, LARGEST_DIFFERENCE) ** self.metric.power
-        return sizes * (sizes == sizes.max(axis=1, keepdims=True, initial=0))
+        is_largest = sizes == sizes.max(axis=1, keepdims=True, initial=0)
+        return sizes * is_largest
 
 
 def _fit_transformer(

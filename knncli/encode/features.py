@@ -57,6 +57,11 @@ class Feature:
     def is_numeric(self) -> bool:
         return self.kind in (kinds.NUMBER, kinds.DATE)
 
+    @property
+    def kind_name(self) -> str:
+        """The kind, as notes give it."""
+        return kinds.TEXT_BY_MEANING if self.sentence_model else self.kind
+
 
 @frozen
 class Column:
@@ -80,6 +85,7 @@ def take(values: Values, rows: Ints | slice | None) -> Values:
 
 
 def without_any_value(columns: Sequence[Column], rows: int) -> Bools:
+    """Which rows are missing in every one of the columns: (rows,)."""
     empty = np.ones(rows, bool)
     for column in columns:
         if column.missing is None:
@@ -105,12 +111,8 @@ def read_feature(
     """
     found = _kind(table, position, forced, wanted=wanted, matching=matching)
     if isinstance(found, Column):
-        style = found.feature.style
-        is_constant = found.feature.kind == kinds.NUMBER and style.low == style.high
-        if found.feature.kind == kinds.DATE:
-            is_constant = not np.fmin.reduce(found.values) < np.fmax.reduce(found.values)
         is_empty = found.missing_count == len(table)
-        return kinds.CONSTANT if is_empty or (is_constant and not matching) else found
+        return kinds.CONSTANT if is_empty or (not matching and _is_constant(found)) else found
     if found.kind in (kinds.IDENTIFIER, kinds.CONSTANT):
         return found.kind
     name, texts, markers = table.names[position], table.text(position), label_markers(table)
@@ -134,6 +136,14 @@ def read_feature(
     splitter = Splitter(found.separator, grams, skip_grams=grams and are_names)
     vocabulary, counts = Vocabulary.fit(texts, splitter, markers)
     return _term_column(Feature(name, position, found.kind, vocabulary=vocabulary), counts)
+
+
+def _is_constant(column: Column) -> bool:
+    """Whether its numbers or dates are all the same."""
+    feature = column.feature
+    if feature.kind == kinds.DATE:
+        return not np.fmin.reduce(column.values) < np.fmax.reduce(column.values)
+    return feature.kind == kinds.NUMBER and feature.style.low == feature.style.high
 
 
 @frozen

@@ -32,10 +32,10 @@ def fillable(
         return missing
     texts = table.text(position)
     if labels is None or (all(form_of(label) for label in labels if label) and "" not in table.options.na):
-        cells, found = texts.take(missing), missing.copy()
-        found[missing] = np.array([_holds_nothing(table, position, cell) for cell in cells.levels])[
-            cells.codes
-        ]
+        cells = texts.take(missing)
+        is_empty = np.array([_holds_nothing(table, position, cell) for cell in cells.levels])
+        found = missing.copy()
+        found[missing] = is_empty[cells.codes]
         return found
     markers = certain_markers(table)
     is_certain = np.array([is_missing_label(cell, markers) for cell in texts.levels], bool)[texts.codes]

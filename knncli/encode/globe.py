@@ -38,7 +38,6 @@ def coordinate_readings(
     pair = [columns[at] for at in coordinate_features([column.feature for column in columns])]
     lacking = np.zeros(len(table), bool)
     for column, axis, limit in zip(pair, ("latitude", "longitude"), DEGREE_LIMITS, strict=True):
-        assert isinstance(column.values, np.ndarray)
         if (outside := np.abs(column.values) > limit).any():
             row = int(outside.argmax())
             position = column.feature.position

@@ -12,6 +12,7 @@ from knncli.read.texts import Texts, name_words
 
 NUMBER, DATE, CATEGORY, TAGS, TEXT, VECTOR = "number", "date", "category", "tag list", "text", "vector"
 IDENTIFIER, CONSTANT = "identifier", "constant"  # these are left out
+TEXT_BY_MEANING = "text by meaning"  # what notes call the vectors of a sentence model
 
 
 def _set_of(words: str) -> frozenset[str]:
@@ -200,5 +201,7 @@ def kind_of_text(name: str, cells: Strings, rows: int, *, matching: bool = False
     if unshared and distinct >= FEWEST_IDENTIFIERS:
         # Product names share their words, and people's names hardly do.
         shares_words = words_each >= 2 and len(set(words(joined))) < COMMON_WORDS * word_count
-        return TEXT if shares_words else IDENTIFIER, None
-    return TEXT if unshared and words_each >= WORDS_IN_TEXT - 1 else CATEGORY, None
+        return (TEXT if shares_words else IDENTIFIER), None
+    if unshared and words_each >= WORDS_IN_TEXT - 1:
+        return TEXT, None
+    return CATEGORY, None

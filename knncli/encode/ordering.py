@@ -41,10 +41,14 @@ def in_content_order(data: Dataset, seed: int) -> Dataset:
 
 
 def shuffled(hashes: Hashes) -> Ints:
-    """Copies of a row are numbered and hashed again, or a sample would hold all of them or none."""
+    """hashes: (rows,). A pseudo-random order of the rows, which depends on their hashes alone.
+
+    Copies of a row are numbered and hashed again, or a sample would hold all of them or none.
+    """
     order = np.argsort(mix(hashes))
     hashes, place = hashes[order], np.arange(len(hashes))
-    copy = place - np.maximum.accumulate(place * (hashes != np.roll(hashes, 1)))
+    first_copy = np.maximum.accumulate(np.where(hashes != np.roll(hashes, 1), place, 0))
+    copy = place - first_copy
     return order[np.argsort(mix(hashes + copy.astype(np.uint64)))] if copy.any() else order
 
 

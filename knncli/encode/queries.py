@@ -1,8 +1,9 @@
 """Match a table of queries to the training columns, and read it the way they were read."""
 
-from collections import Counter, defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,18 +16,18 @@ from knncli.core.wording import counted, listed, quoted
 from knncli.encode.features import Column, Values, absent, read_query, without_any_value
 from knncli.encode.globe import coordinate_readings
 from knncli.encode.kinds import CONSTANT, NUMBER
+from knncli.encode.query_notes import QueryNotes
 from knncli.encode.schema import Schema
 from knncli.encode.target import Target
 from knncli.encode.typed_query import parse_query
 from knncli.encode.unreadable import UnreadableColumns
 from knncli.metrics.metric import Definition
-from knncli.read.layout import Expected
+from knncli.read.expected import Expected
 from knncli.read.names import Header
 from knncli.read.reader import Origin, stream_tables, up_to_first_error
 from knncli.read.table import Table, typed_table
 
-MOST_ODDITIES = 100  # kept per column for the note, so that an endless stream needs no more memory
-FEWEST_FOR_WARNING = 5  # queries; in fewer, a column may hold nothing of use by chance
+CLOSE_NAME = 75  # the similarity, in percent, from which a query's header is offered as a misspelling
 
 
 @frozen
@@ -39,7 +40,9 @@ class Queries:
     label: str = ""  # one of its labels as typed, to show if no label matches
 
 
-Batch = tuple[Queries, list[Column]]
+class Batch(NamedTuple):
+    queries: Queries
+    columns: list[Column]  # that the values came from, with what was odd in them
 
 
 def matching_columns(train: Header, queries: Header) -> dict[int, int]:
@@ -62,11 +65,7 @@ class QueryReader:
         self._schema, self._metric, self._target = schema, metric, target
         self._target_positions = [] if target is None else [target.position]
         self._by_position = False
-        # By column name
-        self._rows, self._missing, self._unseen_rows = Counter[str](), Counter[str](), Counter[str]()
-        self._unparsed: dict[str, set[str]] = defaultdict(set)
-        self._unseen: dict[str, set[str]] = defaultdict(set)
-        self._doubts: dict[str, str] = {}
+        self._notes = QueryNotes()
 
     @property
     def layouts(self) -> list[list[int]]:
@@ -87,9 +86,11 @@ class QueryReader:
 
     def stream(self, origin: Origin, options: ReadOptions, reporter: Reporter) -> Iterator[Queries]:
         """The queries of a file or a pipe, in at least one batch."""
-        tables = stream_tables(
-            origin, options, reporter, self.expected, lambda header: [*self.match(header).values()]
-        )
+
+        def wanted(header: Header) -> list[int]:
+            return list(self.match(header).values())
+
+        tables = stream_tables(origin, options, reporter, self.expected, wanted)
         return self.batches(tables, self.match, reporter)
 
     def batches(
@@ -106,16 +107,20 @@ class QueryReader:
                 matched.update(match(table))
             return self._read(table, matched, self._schema, reporter)
 
-        unreadable, waiting, released, failure = UnreadableColumns(), deque[Batch](), 0, None
+        unreadable = UnreadableColumns()
+        waiting = deque[Batch]()  # read, but held back as `unreadable` explains
+        released = 0  # rows
+        failure = None
         try:
             for queries, columns in up_to_first_error(tables, read):
                 unreadable.observe(queries.table, columns, matched)
-                waiting.append((queries, columns))
-                cleared = unreadable.rows if (suspect := unreadable.first) is None else suspect.row
-                while waiting and released + len(waiting[0][0].table) <= cleared:
-                    released += len(waiting[0][0].table)
+                waiting.append(Batch(queries, columns))
+                suspect = unreadable.first
+                cleared = unreadable.rows if suspect is None else suspect.row
+                while waiting and released + len(waiting[0].queries.table) <= cleared:
+                    released += len(waiting[0].queries.table)
                     yield self._counted(waiting.popleft())
-                if unreadable.is_hopeless:
+                if unreadable.is_over_limit:
                     break
                 if reporter is not None and suspect is not None and len(waiting) == len(queries.table) == 1:
                     # Whoever sends one row and waits for its answer must learn why none comes.
@@ -124,7 +129,8 @@ class QueryReader:
             failure = error
         if (suspect := unreadable.first) is not None:
             if suspect.row > released:
-                yield self._counted(read(waiting[0][0].table.take(np.arange(suspect.row - released))))
+                above = waiting[0].queries.table.take(np.arange(suspect.row - released))
+                yield self._counted(read(above))
             failure = failure or suspect.error()
         if failure is not None:
             raise failure
@@ -153,7 +159,7 @@ class QueryReader:
         unreadable.observe(table, columns, matched)
         if unreadable.first is not None:
             raise DataError(unreadable.first.problem)
-        return self._counted((replace(queries, table=table), columns))
+        return self._counted(Batch(replace(queries, table=table), columns))
 
     def match(self, table: Header) -> dict[int, int]:
         """For each compared column, and the target if the queries have it, its position in `table`."""
@@ -165,9 +171,8 @@ class QueryReader:
             found = matching_columns(train, table)
             if lacking := [train.names[position] for position in wanted if position not in found]:
                 taken = set(found.values())
-                raise _lacking(
-                    table, lacking, [name for at, name in enumerate(table.names) if at not in taken]
-                )
+                spare = [name for at, name in enumerate(table.names) if at not in taken]
+                raise _lacking(table, lacking, spare)
             return {position: at for position, at in found.items() if position in in_use}
         for layout in self.layouts:
             if len(layout) == len(table.names):
@@ -178,10 +183,6 @@ class QueryReader:
             f"It needs the {len(train.names)} of {train.name}, or the {len(wanted)} that are compared: "
             f"{listed(train.names[position] for position in wanted)}"
         )
-
-    def read(self, table: Table, matched: dict[int, int], only: Schema | None = None) -> Queries:
-        """One batch by itself, in which every unreadable cell is a missing value."""
-        return self._counted(self._read(table, matched, only or self._schema))
 
     def _read(
         self, table: Table, matched: dict[int, int], schema: Schema, reporter: Reporter | None = None
@@ -200,57 +201,23 @@ class QueryReader:
         if rows and target is not None and (at := matched.get(target.position)) is not None:
             truth = target.read(table, at)
             label = table.text(at).levels[0] if target.classes is not None else ""
-        return Queries(table, [column.values for column in columns], matched, ~empty, truth, label), columns
+        values = [column.values for column in columns]
+        return Batch(Queries(table, values, matched, ~empty, truth, label), columns)
 
     def _counted(self, batch: Batch) -> Queries:
         queries, columns = batch
-        for column in columns:
-            name = column.feature.name
-            self._missing[name] += column.missing_count
-            if column.feature.position in queries.matched:
-                self._rows[name] += len(queries.usable)
-            if column.doubt:
-                self._doubts.setdefault(name, column.doubt)
-            if column.oddities:
-                examples = (self._unparsed if column.feature.is_numeric else self._unseen)[name]
-                examples.update(list(column.oddities)[: MOST_ODDITIES - len(examples)])
-                self._unseen_rows[name] += 0 if column.feature.is_numeric else column.oddities.total()
+        self._notes.add(columns, queries.matched.keys())
         return queries
 
     def report(self, reporter: Reporter) -> None:
         """What was odd in all the batches so far."""
         if self._by_position:
             reporter.note("one of the two tables has no header, so query columns are matched by position")
-        if missing := (+self._missing).most_common():
-            skipped = self._metric.skips_missing or self._metric.is_geographic
-            counts = listed((f"{name} ({count:,})" for name, count in missing), 4)
-            reporter.detail(
-                f"missing in the queries, {'not compared' if skipped else 'as in training'}: {counts}"
-            )
-        if self._unseen:
-            reporter.note(f"categories that training has not seen: {_examples(self._unseen)}")
-        if self._unparsed:
-            reporter.warn(
-                f"query cells that are no number or date were read as missing: {_examples(self._unparsed)}"
-            )
-        for name, doubt in self._doubts.items():
-            reporter.warn(f"{name}: {doubt}")
-        if useless := [
-            name
-            for name, rows in self._rows.items()
-            if FEWEST_FOR_WARNING <= rows <= self._missing[name] + self._unseen_rows[name]
-        ]:
-            reporter.warn(f"every query is missing or new to training in {listed(useless, 4)}")
-
-
-def _examples(cells_by_column: dict[str, set[str]]) -> str:
-    return listed(
-        (f"{name} {listed(map(quoted, sorted(cells)), 2)}" for name, cells in cells_by_column.items()), 3
-    )
+        self._notes.report(reporter, skips_missing=self._metric.skips_missing or self._metric.is_geographic)
 
 
 def _lacking(table: Header, lacking: list[str], spare: list[str]) -> DataError:
-    close = nearest_names(lacking[0], spare, limit=1, cutoff=75)
+    close = nearest_names(lacking[0], spare, limit=1, cutoff=CLOSE_NAME)
     hint = f"Is it {quoted(close[0])}? Rename it" if close else "Add it"
     return DataError(
         f"{table.name} has no column {listed(map(quoted, lacking), 4)}. {hint}, or leave it out with --ignore"

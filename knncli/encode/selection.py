@@ -44,8 +44,10 @@ def select_features(
         model = SentenceModel.fetch(options.embed_model, reporter or Reporter())
         return model, model.embed(texts, markers, reporter or Reporter())
 
+    embed = by_meaning if options.embed else None
+
     def read(position: int, wanted: bool) -> Column | str:
-        kind, embed = forced.get(position), by_meaning if options.embed else None
+        kind = forced.get(position)
         return read_feature(table, position, kind, wanted=wanted, grams=grams, matching=matching, embed=embed)
 
     found = {at: read(at, at in chosen or at in forced or at in weights) for at in positions}
@@ -130,15 +132,13 @@ def give_details(
 
 def case_notes(columns: Mapping[str, Categories]) -> list[str]:
     """Name the spellings that differ only in case, whether they are one value or several."""
-    variants = {name: categories.case_variants() for name, categories in columns.items()}
-    notes = []
-    for at, fate in enumerate(("read as one value", "kept apart")):
-        groups = [
-            f"{name} {'/'.join(map(quoted, group))}" for name in variants for group in variants[name][at]
-        ]
-        if groups:
-            notes.append(f"spellings {fate}: {listed(groups, 3)}")
-    return notes
+    merged: list[str] = []
+    apart: list[str] = []
+    for name, categories in columns.items():
+        for phrases, groups in zip((merged, apart), categories.case_variants(), strict=True):
+            phrases.extend(f"{name} {'/'.join(map(quoted, group))}" for group in groups)
+    fates = {"read as one value": merged, "kept apart": apart}
+    return [f"spellings {fate}: {listed(phrases, 3)}" for fate, phrases in fates.items() if phrases]
 
 
 def _reasons(header: Header, left_out: Mapping[int, str]) -> str:
@@ -148,20 +148,16 @@ def _reasons(header: Header, left_out: Mapping[int, str]) -> str:
     return "; ".join(f"{listed(names, MOST_NAMED)}: {kind}" for kind, names in by_kind.items())
 
 
-def _kind_name(feature: Feature) -> str:
-    return "text by meaning" if feature.sentence_model else feature.kind
-
-
 def _by_kind(columns: Sequence[Column]) -> str:
     if len(columns) <= MOST_NAMED:
-        return ", ".join(f"{column.feature.name} ({_kind_name(column.feature)})" for column in columns)
-    plurals = {kinds.CATEGORY: "categories", "text by meaning": "texts by meaning"}
-    tally = Counter(_kind_name(column.feature) for column in columns)
+        return ", ".join(f"{column.feature.name} ({column.feature.kind_name})" for column in columns)
+    plurals = {kinds.CATEGORY: "categories", kinds.TEXT_BY_MEANING: "texts by meaning"}
+    tally = Counter(column.feature.kind_name for column in columns)
     return ", ".join(counted(count, kind, plurals.get(kind, "")) for kind, count in tally.items())
 
 
 def _facts(feature: Feature) -> Iterator[str]:
-    yield _kind_name(feature)
+    yield feature.kind_name
     if feature.categories is not None:
         yield counted(len(feature.categories), "value")
     if feature.vocabulary is not None:

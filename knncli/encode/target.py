@@ -25,7 +25,7 @@ from knncli.read.vectors import read_vectors
 
 USUAL_DIGITS = 10  # enough to show a prediction, and too few to show its rounding
 MOST_DIGITS = 15
-FEW_CLASSES = 10
+FEW_CLASSES = 10  # distinct values; also the rows of each that make few values classes
 EVEN_SIZES = 1.25  # the largest class over the smallest
 _CLASS_WORDS = {"class", "label", "category", "type", "digit", "species", "cluster", "group", "id"}
 
@@ -69,8 +69,8 @@ def read_target(
         if task == "regress" and not numbers.convincing:
             cell = quoted(min(numbers.unparsed))
             raise DataError(f"--task regress needs numbers, but {quoted(name)} in {table.name} holds {cell}")
-        is_open = task is None and not is_declared and numbers.convincing
-        if task == "regress" or (is_open and not _are_classes(table, position, numbers)):
+        may_be_regression = task is None and not is_declared and numbers.convincing
+        if task == "regress" or (may_be_regression and not _are_classes(table, position, numbers)):
             return _number_target(table, position, numbers)
         if not numbers.unparsed and numbers.style.low < numbers.style.high and "" not in table.options.na:
             markers |= NUMBER_MISSING_MARKERS - {"none"}
@@ -103,16 +103,16 @@ def _are_classes(table: Table, position: int, numbers: Numbers) -> bool:
         return True
     if not style.whole or style.unit or style.currency or style.abbreviated:
         return False
-    said = set(name_words(table.names[position]))
-    may_be_padded = not table.column(position).holds_integers and not said & AMOUNT_WORDS
+    header_words = set(name_words(table.names[position]))
+    may_be_padded = not table.column(position).holds_integers and not header_words & AMOUNT_WORDS
     if may_be_padded and any(re.fullmatch(r"0\d+", cell.strip()) for cell in table.text(position).levels):
         return True
     if style.low >= -1 and style.high <= 1:
         return True
     distinct, counts = np.unique(values, return_counts=True)
-    if said & _CLASS_WORDS:
+    if header_words & _CLASS_WORDS:
         return len(distinct) < len(values)
-    return not said & AMOUNT_WORDS and _look_like_classes(distinct, counts)
+    return not header_words & AMOUNT_WORDS and _look_like_classes(distinct, counts)
 
 
 def _look_like_classes(distinct: AnyArray, counts: Ints) -> bool:

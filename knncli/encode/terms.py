@@ -110,7 +110,7 @@ class Splitter:
         else:
             tokens = folded(joined).split() if self.grams else words(joined)
         found = Texts.of(tokens)
-        is_end = found.codes == (found.codes[-1] if tokens else -1)
+        is_end = found.codes == (found.codes[-1] if tokens else -1)  # the last token is a `_CELL_END`
         return np.diff(np.flatnonzero(is_end), prepend=-1) - 1, found.take(~is_end)
 
     def terms(self, piece: str) -> list[str]:
@@ -138,8 +138,10 @@ class Vocabulary:
         """The vocabulary, and the term counts: (rows, terms)."""
         cell, found, names = _occurrences(texts, splitter, missing_markers)
         # Python sorts strings several times faster than NumPy sorts an object array.
-        order = np.array(sorted(range(len(found.levels)), key=found.levels.tolist().__getitem__), np.intp)
-        counts = csr.from_entries(cell, np.argsort(order)[found.codes], None, (len(texts.levels), len(order)))
+        terms = found.levels.tolist()
+        order = np.array(sorted(range(len(terms)), key=terms.__getitem__), np.intp)
+        column_of_term = np.argsort(order)
+        counts = csr.from_entries(cell, column_of_term[found.codes], None, (len(texts.levels), len(terms)))
         return Vocabulary(splitter, found.levels[order], names[order], missing_markers), counts[texts.codes]
 
     @cached_property
@@ -154,9 +156,8 @@ class Vocabulary:
         if len(texts) == len(texts.levels) == 1:  # for a row from a pipe, SciPy's checks are most of the work
             terms, counts = np.unique(columns[found.codes], return_counts=True)
             return csr.from_parts(counts.astype(float), terms, np.array([0, len(terms)]), unseen + 1)
-        return csr.from_entries(cell, columns[found.codes], None, (len(texts.levels), unseen + 1))[
-            texts.codes
-        ]
+        by_level = csr.from_entries(cell, columns[found.codes], None, (len(texts.levels), unseen + 1))
+        return by_level[texts.codes]
 
 
 def _occurrences(

@@ -23,17 +23,18 @@ def parse_query(
     could_be_name = re.fullmatch(r"\s*[^\W\d]\w*\s*" if lone else r"[^,\"]*[^,\"<>]", name)
     if equals and (table.position(name.strip()) is not None or could_be_name):
         return _named(text, table)
-    attempts = [_split(text, delimiter) for delimiter in dict.fromkeys([",", table.delimiter[0], ";"])]
     if lone and (layouts[0][0] not in numeric or table.decimal == ","):
         return {layouts[0][0]: text}  # its commas are part of the text, or a decimal mark
+    at_commas = _split(text, ",")
+    at_others = [_split(text, mark) for mark in dict.fromkeys([table.delimiter[0], ";"]) if mark != ","]
     # A split at another separator comes before one at commas, which may then be decimal marks.
-    for cells in sorted(attempts, key=lambda cells: (len(cells) == 1, cells is attempts[0])):
+    for cells in sorted([*at_others, at_commas], key=lambda cells: len(cells) == 1):
         for layout in layouts:
-            if len(layout) == len(cells) and (len(cells) > 1 or len(attempts[0]) == 1):
+            if len(layout) == len(cells) and (len(cells) > 1 or len(at_commas) == 1):
                 return dict(zip(layout, cells, strict=True))
     names = [table.names[position] for position in layouts[0]]
     raise UsageError(
-        f"-q {quoted(text)} has {counted(len(attempts[0]), 'value')}, but rows are compared on {len(names)}: "
+        f"-q {quoted(text)} has {counted(len(at_commas), 'value')}, but rows are compared on {len(names)}: "
         f"{listed(names, 12)}. Give each in that order, or name some, as in {quoted(names[0] + '=…')}"
     )
 

@@ -36,7 +36,7 @@ class UnreadableColumns:
     def __init__(self) -> None:
         self._readable: set[int] = set()  # by training position
         self._suspects: dict[int, Suspect] = {}
-        self.rows = 0
+        self.rows = 0  # observed so far
 
     def observe(self, table: Table, columns: Sequence[Column], matched: dict[int, int]) -> None:
         for column in columns:
@@ -54,9 +54,8 @@ class UnreadableColumns:
             row, at = int(unreadable[0]), matched[position]
             cell = quoted(table.cells(unreadable[:1])[0, at].strip())
             unit = column.feature.style.unit or column.feature.style.currency
-            problem = (
-                f"{table.place(row, at)}: {cell} is not a {column.feature.kind}{f' in {unit}' * bool(unit)}"
-            )
+            expected = f"{column.feature.kind} in {unit}" if unit else column.feature.kind
+            problem = f"{table.place(row, at)}: {cell} is not a {expected}"
             self._suspects.setdefault(position, Suspect(self.rows + row, problem)).cells += len(unreadable)
         suspect = self._suspects.get(position)
         if len(readable) and (suspect is None or suspect.cells < MOST_UNREADABLE):
@@ -69,5 +68,6 @@ class UnreadableColumns:
         return min(self._suspects.values(), key=lambda suspect: suspect.row, default=None)
 
     @property
-    def is_hopeless(self) -> bool:
+    def is_over_limit(self) -> bool:
+        """Whether to stop waiting for a readable cell."""
         return self.first is not None and self.first.cells >= MOST_UNREADABLE
