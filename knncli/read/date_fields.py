@@ -1,7 +1,6 @@
 """Turn the digits of dates into seconds since 1970, for many cells of one shape at once.
 
-Against `pandas.to_datetime` with a known format, this takes a quarter to a third off the CPU time of a whole
-prediction from 500,000 day-first timestamps, and spares each piped query a call into pandas.
+This is quicker than `pandas.to_datetime` even with a known format, and needs no import of pandas.
 """
 
 import re

@@ -68,12 +68,14 @@ def month_name(number: int, like: str) -> str:
     key = like.casefold()
     languages = [names.split() for names in _MONTH_NAMES]
     in_full = [names for names in languages if key in names]
-    name = (in_full or [names for names in languages if any(n[:3] == key[:3] for n in names)] or languages)[
-        0
-    ][number - 1]
+    by_start = [names for names in languages if any(name[:3] == key[:3] for name in names)]
+    language = (in_full or by_start or languages)[0]
+    name = language[number - 1]
     if not in_full and name[:3] in month_numbers():
         name = name[:3]
-    return name.upper() if like.isupper() else name.capitalize() if like[0].isupper() else name
+    if like.isupper():
+        return name.upper()
+    return name.capitalize() if like[0].isupper() else name
 
 
 def fields_of(cell: str, pattern: str) -> re.Match[str] | None:
@@ -103,7 +105,9 @@ def numeric_format(found: re.Match[str], day_first: bool) -> str:
     date = found["mark"].join(["%d", "%m", year] if day_first else ["%m", "%d", year])
     if not found["colon"]:
         return date
-    clock = found["colon"].join(["%I" if found["half"] else "%H", "%M", *["%S"] * bool(found["second"])])
+    clock = ("%I" if found["half"] else "%H") + found["colon"] + "%M"
+    if found["second"]:
+        clock += found["colon"] + "%S"
     fraction = ".%f" if found["fraction"] else ""
     half = re.sub("(?i)[ap]m", "%p", found["half"] or "")
     return date + found["joint"] + clock + fraction + half + re.sub(r"(?i)z|[-+].*", "%z", found["zone"])

@@ -27,7 +27,7 @@ _SAMPLE_CELLS = 24
 _ROWS_IN_CACHE = 1 << 15
 _TIME_SHARE = 0.1  # of cells like 18.00.00 that cannot be dates, for all of them to be times
 _YEARS_AHEAD = 20  # how far off the middle of a column may lie, as for expiry dates, before it is the past
-_NO_BREAK = 5  # years; a column with no longer break in its two-digit years fills the century
+_LONGEST_SMALL_GAP = 5  # years; two-digit years with no longer gap fill the century
 _BIRTH = r"(?i)birth|born|\bdob\b|bday|geburt|naiss|nacim|nasc|geboorte"
 
 
@@ -64,15 +64,15 @@ def read_dates(table: Table, position: int) -> Numbers:
     """A training column. Its cells together settle the order of day and month, and the century."""
     texts, name = table.text(position), table.names[position]
     style = Style(na=tuple(table.options.na), date_format=table.options.date_format)
-    if (seconds := _machine_written(texts, style)) is not None:
+    if (seconds := _fixed_width_timestamps(texts, style)) is not None:
         return Numbers(seconds, replace(style, last_year=_last_year(name, seconds, np.zeros(0, bool))))
     # Among text, a number is no date.
-    numbers_count = table.column(position).texts is None
-    readings = _readings(texts, style, numbers_count=numbers_count, times_only=None)
+    admits_numbers = table.column(position).texts is None
+    readings = _readings(texts, style, admits_numbers=admits_numbers, times_only=None)
     if style.date_format and readings.differ.any():
         # Dates that prove the other order show that the format is meant for another column, or the queries.
         unformatted = replace(style, date_format=None)
-        plain = _readings(texts, unformatted, numbers_count=numbers_count, times_only=None)
+        plain = _readings(texts, unformatted, admits_numbers=admits_numbers, times_only=None)
         if _order(plain, None) not in (None, _order_in_format(style.date_format)):
             style, readings = unformatted, plain
     day_first = _order(readings, style.date_format)
@@ -98,9 +98,9 @@ def read_query_dates(table: Table, position: int, style: Style) -> Numbers:
     if given or table.options.na or style.unparsed:
         na = (*style.na, *table.options.na, *style.unparsed)
         style = replace(style, na=na, date_format=given or style.date_format)
-    if (seconds := _machine_written(texts, style)) is not None:
+    if (seconds := _fixed_width_timestamps(texts, style)) is not None:
         return Numbers(seconds, style)
-    readings = _readings(texts, style, numbers_count=True, times_only=style.times_only)
+    readings = _readings(texts, style, admits_numbers=True, times_only=style.times_only)
     day_first = _order_in_format(given)
     day_first = style.day_first if day_first is None else day_first
     seconds, other, doubt = readings.month_first, readings.day_first, ""
@@ -129,10 +129,10 @@ def _tidy(cells: Strings) -> Strings:
     return with_ascii_digits_all(np.array(list(map(str.strip, cells.tolist())), object))
 
 
-def _machine_written(texts: Texts, style: Style) -> Floats | None:
+def _fixed_width_timestamps(texts: Texts, style: Style) -> Floats | None:
     """Timestamps of one width and spelling, straight from their bytes: (rows,). None for any other column.
 
-    With no Python string per cell, a whole prediction from 500,000 ISO timestamps takes a quarter less CPU.
+    This fast path makes no Python string per cell.
     """
     text = None if style.date_format or style.na else texts.fixed_width_bytes()
     if text is None or not (example := texts.examples(1)[0]).isascii():
@@ -146,7 +146,8 @@ def _machine_written(texts: Texts, style: Style) -> Floats | None:
         return None
     # Each byte must be a digit where the first row has a digit, and equal to the first row's elsewhere.
     is_digit = text[0] - np.uint8(ord("0")) < 10
-    lowest, span = np.where(is_digit, ord("0"), text[0]).astype(np.uint8), (9 * is_digit).astype(np.uint8)
+    lowest = np.where(is_digit, ord("0"), text[0]).astype(np.uint8)
+    span = np.where(is_digit, 9, 0).astype(np.uint8)
     seconds = np.empty(len(text))
     for rows in slices(len(text), _ROWS_IN_CACHE):
         if (text[rows] - lowest > span).any():
@@ -155,8 +156,8 @@ def _machine_written(texts: Texts, style: Style) -> Floats | None:
     return None if np.isnan(seconds).any() else seconds
 
 
-def _readings(texts: Texts, style: Style, *, numbers_count: bool, times_only: bool | None) -> _Readings:
-    """`numbers_count` admits 20240131 and 45322. `times_only` says what 10.05.10 is, if that is known."""
+def _readings(texts: Texts, style: Style, *, admits_numbers: bool, times_only: bool | None) -> _Readings:
+    """With `admits_numbers`, 45322 is a date. `times_only` says what 10.05.10 is, if that is known."""
     cells = _tidy(texts.levels)
     month_first, day_first = np.full((2, len(cells)), np.nan)
     has_short_year, is_time = np.zeros((2, len(cells)), bool)
@@ -166,7 +167,7 @@ def _readings(texts: Texts, style: Style, *, numbers_count: bool, times_only: bo
     rest = np.flatnonzero(np.isnan(month_first))
     for shape, group in by_shape(cells[rest], leading_zeros=False):
         places = rest[group]
-        if numbers_count and date_forms.fields_of(shape, date_forms.SERIAL):
+        if admits_numbers and date_forms.fields_of(shape, date_forms.SERIAL):
             month_first[places] = day_first[places] = _from_serials(cells[places])
             has_short_year[places] = False
             continue
@@ -223,7 +224,7 @@ def _last_year(name: str, seconds: Floats, has_short_year: Bools) -> int:
         return int(years_of(np.array([seconds.min(), seconds.max()])).mean()) + 50
     years = np.unique(years_of(seconds) % 100)
     breaks = np.diff(years, append=years[0] + 100)
-    if breaks.max() <= _NO_BREAK:
+    if breaks.max() <= _LONGEST_SMALL_GAP:
         return this_year
     middle_of_break = int(years[breaks.argmax()] + breaks.max() // 2)
     latest = this_year + _YEARS_AHEAD + 50

@@ -15,8 +15,10 @@ FEWEST_WORDS_OF_PROSE = 3
 
 def footer_size(data: bytes, layout: Layout) -> int:
     """How many of the last bytes are blank lines and notes. `data` is whole lines of UTF-8."""
-    lines = data[-MOST_BYTES:].splitlines(keepends=True)[len(data) > MOST_BYTES :]
-    size = footer = 0
+    lines = data[-MOST_BYTES:].splitlines(keepends=True)
+    if len(data) > MOST_BYTES:
+        del lines[0]  # it may be cut short
+    size = footer = 0  # the bytes looked at, and those of them that are sure to be no rows
     for line in reversed(lines[-MOST_LINES:]):
         if line.count(b'"') % 2:  # part of a cell with line breaks
             break

@@ -30,10 +30,9 @@ class Header:
         """A header as typed, or across case, spaces and underscores; or else a position from 1."""
         alike = self.positions_by_key.get(name_key(wanted), [])
         if alike:
-            same = (
-                at for fold in (str, str.casefold) for at in alike if fold(self.names[at]) == fold(wanted)
-            )
-            return next(same, alike[0])
+            same = [at for at in alike if self.names[at] == wanted]
+            same_but_case = [at for at in alike if self.names[at].casefold() == wanted.casefold()]
+            return (same or same_but_case or alike)[0]
         digits = wanted.strip()
         is_position = digits.isdecimal() and len(digits) <= _LONGEST_POSITION
         return int(digits) - 1 if is_position and 1 <= int(digits) <= len(self.names) else None
@@ -62,6 +61,7 @@ class Header:
         for joined in map(str, [wanted] if isinstance(wanted, str) else wanted):
             pieces = joined.split(",")
             while pieces:
+                # A header may hold commas, so the longest run of pieces that is one comes first.
                 lengths = range(min(len(pieces), MOST_COMMAS_IN_A_NAME + 1), 1, -1)
                 taken = next((n for n in lengths if self.position(",".join(pieces[:n])) is not None), 1)
                 if name := ",".join(pieces[:taken]).strip():

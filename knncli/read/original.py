@@ -55,9 +55,9 @@ def cell_spans(text: str, table: Table, rows: Ints) -> Iterator[list[Span]]:
     blocks = [block for block in table.blocks if isinstance(block, TextBlock)]
     if len(blocks) < len(table.blocks):
         raise NotDelimited
-    numbers = [b.lines + np.arange(len(b)) if isinstance(b.lines, int) else b.lines for b in blocks]
+    line_numbers = np.concatenate([_line_numbers(block) for block in blocks])
     line_starts = np.fromiter(accumulate(map(len, lines_of(text)), initial=0), np.intp)
-    starts, width = line_starts[np.concatenate(numbers)[rows] - 1], len(table.names)
+    starts, width = line_starts[line_numbers[rows] - 1], len(table.names)
     patterns = _cell_patterns(table.delimiter)
     for part in slices(len(rows), max(1, CELLS_AT_ONCE // width)):
         for start, cells in zip(starts[part].tolist(), table.cells(rows[part]).tolist(), strict=True):
@@ -69,6 +69,11 @@ def cell_spans(text: str, table: Table, rows: Ints) -> Iterator[list[Span]]:
                     break
             else:
                 raise NotDelimited
+
+
+def _line_numbers(block: TextBlock) -> Ints:
+    """Where each row starts in the file, from 1: (rows,)."""
+    return block.lines + np.arange(len(block)) if isinstance(block.lines, int) else block.lines
 
 
 def _cell_patterns(delimiter: str) -> list[re.Pattern[str]]:

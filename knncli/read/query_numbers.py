@@ -21,10 +21,11 @@ from knncli.read.table import Table
 from knncli.read.texts import Texts
 
 _TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-_GROUP = 1000
+_THOUSAND = 1000
 
 
 def read_query_numbers(table: Table, position: int, style: Style) -> Numbers:
+    """`style` is the training column's."""
     if table.options.na:
         style = replace(style, na=(*style.na, *table.options.na))
     column = table.column(position)
@@ -81,7 +82,7 @@ def _follow_own_rows(
     rows = np.flatnonzero(np.isin(texts.codes, list(with_comma)))
     for row, cells in zip(rows, table.cells(rows)[:, list(table.columns)], strict=True):
         value = with_comma[texts.codes[row]]
-        is_plausible = abs(value) < _GROUP or style.could_hold(np.array([value]))[0]
+        is_plausible = abs(value) < _THOUSAND or style.could_hold(np.array([value]))[0]
         if is_plausible and proven_mark(map(form_of, cells)) == ",":
             values[row] = value
 
@@ -119,8 +120,8 @@ def _may_be_thousands(table: Table, position: int, parsed: AnyArray, style: Styl
         return table.stored(position) is None
     if mark is not None and not _point_is_assumed(table, style):
         return False
-    small = parsed[(np.abs(parsed) >= 1) & (np.abs(parsed) < _GROUP)]
-    if not style.could_hold(np.round(small * _GROUP)).any():
+    small = parsed[(np.abs(parsed) >= 1) & (np.abs(parsed) < _THOUSAND)]
+    if not style.could_hold(np.round(small * _THOUSAND)).any():
         return False
     return mark is None or _has_decimal_commas(table)
 

@@ -23,6 +23,7 @@ _TOTAL_CELL = re.compile(rf'(?im)(?:^|[,;\t|"]) *(?:grand )?(?:{TOTAL_WORD})[ :]
 def without_final_totals(
     blocks: Iterator[TextBlock], table_of: Callable[[Sequence[TextBlock]], Table], reporter: Reporter
 ) -> Iterator[TextBlock]:
+    """The blocks as they come, less any totals at their end. `table_of` parses some blocks as a table."""
     above: list[TextBlock] = []
     size = 0
     for block in blocks:

@@ -13,6 +13,7 @@ DELIMITERS = ("\t", ";", ",", "|", "::", SPACES, WIDE_SPACES)  # the earlier win
 HEADER_LINES = 60  # where a header with known names may stand
 NAME_SHARE = 0.7  # of a line's words must be known names, or it is a title that mentions some
 SAMPLE_ROWS, SAMPLE_CELLS = 12, 40
+TITLE_LINES = 20  # where a line of words may be the header
 
 # A delimiter's score starts as the share of lines that have the usual number of cells. These adjust it.
 IMPOSSIBLE = -1.0
@@ -21,6 +22,7 @@ LEAST_SHARE = 0.5  # a real separator beats a single column even in a broken fil
 SPACES_IN_NUMBERS, SPACES_IN_TEXT = 0.3, 0.45  # taken off, since spaces turn up in any text
 TYPED_CELLS = 0.5  # times the share of cells that read as numbers or dates
 EXPECTED_WIDTH = 0.6  # queries with as many cells as the training table calls for
+LONE_TEXT = 1.5  # times that, for one column of text, which may hold any separator
 LOOKS_HEADED = 0.1  # for a line of words, and again if the first line has the usual width
 WRONG_CUTS = 0.5  # taken off for each sign of them
 
@@ -69,8 +71,7 @@ def _score(lines: Sequence[str], delimiter: str, expected: Expected | None) -> f
     typed_share = sum(map(is_typed, cells)) / max(len(cells), 1)
     for_width = EXPECTED_WIDTH if expected is not None and width in expected.widths else 0
     if is_single:
-        # A lone column of text may hold any separator, so the expected width counts for more.
-        return SINGLE_COLUMN + for_width * (1.5 if typed_share < 0.5 else 1)
+        return SINGLE_COLUMN + for_width * (LONE_TEXT if typed_share < 0.5 else 1)
 
     score = widths[width] / widths.total()
     if is_spaces:
@@ -84,7 +85,8 @@ def _score(lines: Sequence[str], delimiter: str, expected: Expected | None) -> f
     else:
         score = max(score, LEAST_SHARE)
     usual = [record for record in records if len(record.cells) == width]
-    has_line_of_words = any(not any(map(is_typed, record.cells[:SAMPLE_CELLS])) for record in usual[:20])
+    top_lines = (record.cells[:SAMPLE_CELLS] for record in usual[:TITLE_LINES])
+    has_line_of_words = any(not any(map(is_typed, line)) for line in top_lines)
     score += TYPED_CELLS * typed_share + LOOKS_HEADED * (has_line_of_words + (usual[0] is records[0]))
     return score + for_width - WRONG_CUTS * _signs_of_wrong_cuts(usual, delimiter)
 

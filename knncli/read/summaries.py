@@ -29,6 +29,8 @@ MOST_COLUMNS = 32  # of numbers, that are checked
 MOST_VALUES = 10_000_000  # fewer columns of a very long table are checked
 END_ROWS = 250  # a table much longer than its two ends is searched only if they, or its sums, give cause
 HUGE = 30  # times a column's 90th percentile, as the sum of a group too long for an end is
+HUGE_SHARE = 0.4  # of a column's sum; totals make up half of it or more
+FEWEST_SAMPLED = 10  # values other than 0, to show what is huge
 MOST_LABELLED_ROWS = 60  # with an odd label; more are ordinary rows
 LONGEST_LABEL = 40  # characters
 MOST_EDGE_ROWS = 6  # of statistics, above or under the table
@@ -50,7 +52,7 @@ SUM_BITS = {Look.ORDINARY: 11, Look.SET_APART: 8, Look.NAMED: 1}
 MEAN_BITS = {Look.ORDINARY: 16, Look.SET_APART: 10, Look.NAMED: 2}
 # Subtotals that do not cover the table are met by chance far more often.
 PARTIAL_SUM_BITS = {Look.ORDINARY: 60, Look.SET_APART: 24, Look.NAMED: 8}
-BITS_PER_GROUP = 4
+BITS_PER_GROUP, MOST_GROUPS_CHARGED = 4, 10
 
 
 @frozen
@@ -58,30 +60,31 @@ class _Rows:
     """Some of a table's rows, in either order."""
 
     table: Table
-    numbers: Ints  # (rows,), their positions in the table
+    positions: Ints  # (rows,), in the table
     values: Floats  # (rows, number columns), NaN where missing
 
     def __len__(self) -> int:
-        return len(self.numbers)
+        return len(self.positions)
 
     def without(self, rows: Sequence[int]) -> "_Rows":
         if not rows:
             return self
-        return _Rows(self.table, np.delete(self.numbers, rows), np.delete(self.values, rows, axis=0))
+        return _Rows(self.table, np.delete(self.positions, rows), np.delete(self.values, rows, axis=0))
 
     def reversed(self) -> "_Rows":
-        return _Rows(self.table, self.numbers[::-1], self.values[::-1])
+        return _Rows(self.table, self.positions[::-1], self.values[::-1])
 
     def look(self, row: int, summaries: Sequence[int]) -> Look:
-        return max((_look_of_cell(*pair) for pair in self._odd_cells(row, summaries)), default=Look.ORDINARY)
+        looks = (_look_of_cell(cell, others) for cell, others in self._odd_cells(row, summaries))
+        return max(looks, default=Look.ORDINARY)
 
     def has_label(self, row: int, summaries: Sequence[int]) -> bool:
         return any(is_word(cell) for cell, _ in self._odd_cells(row, summaries))
 
     def _odd_cells(self, row: int, summaries: Sequence[int]) -> Iterator[tuple[str, list[str]]]:
         """The row's texts and empty cells that a sample of data rows lacks, each with its column there."""
-        others = np.delete(self.numbers, summaries)
-        chosen = np.append(self.numbers[row], others[spread_sample(len(others), SAMPLE_ROWS)])
+        others = np.delete(self.positions, summaries)
+        chosen = np.append(self.positions[row], others[spread_sample(len(others), SAMPLE_ROWS)])
         for cell, *column in self.table.cells(chosen).T.tolist():
             if not is_typed(cell) and cell.strip() not in (column := list(map(str.strip, column))):
                 yield cell.strip(), column
@@ -95,12 +98,12 @@ def _look_of_cell(cell: str, others: list[str]) -> Look:
 
 
 def summary_rows(table: Table) -> Ints:
-    """In rising order."""
+    """The rows that hold totals or other statistics, in rising order."""
     is_summary = np.zeros(len(table), bool)
     with np.errstate(all="ignore"):
         if len(table) > 2 and (len(table) <= 4 * END_ROWS or _may_have_summaries(table)):
             is_summary[:] = True
-            is_summary[_data_rows(_all_rows(table)).numbers] = False
+            is_summary[_data_rows(_all_rows(table)).positions] = False
     return np.flatnonzero(is_summary)
 
 
@@ -127,9 +130,10 @@ def note_summaries(table: Table, summaries: Ints, reporter: Reporter) -> None:
 
 
 def _all_rows(table: Table) -> _Rows:
+    most_columns = min(MOST_COLUMNS, MOST_VALUES // len(table) + 2)
     columns: list[AnyArray | None] = []
     for position, column in table.columns.items():
-        if len(columns) == min(MOST_COLUMNS, MOST_VALUES // len(table) + 2):
+        if len(columns) == most_columns:
             break
         if column.texts is None:
             columns.append(column.numbers)
@@ -157,19 +161,20 @@ def _may_have_summaries(table: Table) -> bool:
 
 
 def _is_much_in_huge_values(values: AnyArray) -> bool:
-    """values: (rows,). Totals or subtotals make up half of a column's sum, or more."""
+    """values: (rows,). Whether huge values make up as much of their sum as totals would."""
     sample = np.abs(values[spread_sample(len(values), END_ROWS)].astype(float))
     sample = np.sort(sample[sample > 0])
-    if len(sample) < 10:
+    if len(sample) < FEWEST_SAMPLED:
         return False
     threshold = HUGE * sample[len(sample) * 9 // 10]
     if max(float(np.fmax.reduce(values)), -float(np.fmin.reduce(values))) <= threshold:
         return False
     sizes = np.abs(values, dtype=float)
-    return bool(sizes[sizes > threshold].sum() > 0.4 * np.nansum(sizes))
+    return bool(sizes[sizes > threshold].sum() > HUGE_SHARE * np.nansum(sizes))
 
 
 def _data_rows(rows: _Rows) -> _Rows:
+    """What is left when each kind of summary has been taken out in turn."""
     if not rows.values.shape[1]:
         return rows
     for find in (_last_rows_of_statistics, _subtotals):
@@ -214,7 +219,8 @@ def _subtotals(rows: _Rows) -> list[int]:
         if look == Look.ORDINARY and not is_whole and len(chain.groups) < 3:
             continue
         # Along a chain of small numbers, chance alone gathers a bit or two in each group.
-        if look != Look.NAMED and evidence.bits < BITS_PER_GROUP * min(len(chain.groups), 10):
+        by_chance = BITS_PER_GROUP * min(len(chain.groups), MOST_GROUPS_CHARGED)
+        if look != Look.NAMED and evidence.bits < by_chance:
             continue
         if _is_convincing_sum(evidence, look, SUM_BITS if is_whole else PARTIAL_SUM_BITS):
             best = chain.rows
@@ -255,7 +261,9 @@ def _bits_of_sum_or_mean(rows: _Rows, row: int, block: list[int]) -> float:
     # A row whose missing numbers were filled with the means has some cell of its own, or no label.
     is_all_means = of_mean.matched == of_mean.filled and (look > Look.ORDINARY or rows.has_label(row, block))
     is_mean = of_mean.bits >= MEAN_BITS[look] and (look == Look.NAMED or is_all_means)
-    return of_sum.bits if _is_convincing_sum(of_sum, look) else of_mean.bits if is_mean else 0
+    if _is_convincing_sum(of_sum, look):
+        return of_sum.bits
+    return of_mean.bits if is_mean else 0
 
 
 def _is_other_statistic(rows: _Rows, row: int, block: list[int]) -> bool:
@@ -277,7 +285,7 @@ def _statistics(values: Floats) -> Iterator[Floats]:
 def _labelled_summaries(rows: _Rows) -> list[int]:
     """Rows with an odd label that sum or average the others: all, a run beside them, or one category."""
     columns = [column.texts for column in rows.table.columns.values() if column.numbers is None]
-    labels = [(texts.codes[rows.numbers], texts.levels) for texts in columns[:MOST_COLUMNS] if texts]
+    labels = [(texts.codes[rows.positions], texts.levels) for texts in columns[:MOST_COLUMNS] if texts]
     is_odd = np.zeros(len(rows), bool)
     for codes, levels in labels:
         if np.count_nonzero(odd := _odd_labels(codes, levels)) <= min(MOST_LABELLED_ROWS, len(rows) / 3):

@@ -14,6 +14,7 @@ from knncli.core.frozen import frozen
 
 ROUNDING = 0.005  # the most, relative to a total, by which rounded terms may miss it
 MOST_DECIMALS = 6
+FINEST_STEP = 1e-9  # relative to a number; agreement in more digits than that is no more evidence
 MOST_BITS_PER_CELL = 20
 LONGEST_GROUP = 20_000  # rows under one subtotal
 FIRST_GROUP_BITS = 2  # with less, a first subtotal is not worth following: row numbers have 1 + 2 = 3
@@ -101,18 +102,18 @@ def _grid_step(numbers: Floats) -> float:
         whole = np.round(scaled)
         if largest * 10.0**decimals < 2**53 and (np.abs(scaled - whole) <= 1e-12 * np.abs(scaled)).all():
             return max(int(np.gcd.reduce(whole.astype(np.int64))), 1) / 10.0**decimals
-    return max(largest * 1e-9, 1e-300)
+    return max(largest * FINEST_STEP, 1e-300)
 
 
 def _last_digit(number: float) -> float:
     """The place of its last decimal: 0.01 for 4.67, and 1 for 500."""
     decimals = next((count for count in range(12) if round(number, count) == number), 12)
-    return max(10.0**-decimals, abs(number) * 1e-9)
+    return max(10.0**-decimals, abs(number) * FINEST_STEP)
 
 
 def rounds_to(statistic: Floats, row: Floats) -> Bools:
     """Whether each cell of `row` (columns,) is that column's `statistic`, to the decimals that it has."""
-    near = np.abs(row - statistic) <= 0.5 + 1e-9 * np.abs(row)
+    near = np.abs(row - statistic) <= 0.5 + FINEST_STEP * np.abs(row)
     for column in np.flatnonzero(near):
         near[column] = abs(row[column] - statistic[column]) <= 0.501 * _last_digit(float(row[column]))
     return near
@@ -209,13 +210,14 @@ def _follow_chain(all_values: Floats, columns: Ints, start: int) -> Subtotals | 
 
 
 def _latest(outer_starts: list[Floats]) -> Floats:
+    """The first, for a grand total, and the last few: (starts, columns)."""
     return np.array(outer_starts[:1] + outer_starts[-MOST_OUTER_LEVELS:])
 
 
 def _closes(totals: Floats, sums: Floats) -> Bools:
     """Whether most columns add up, for each row of `sums`."""
-    matches, silent = are_near(totals, sums), (totals == 0) & (sums == 0)
-    return 2 * matches.sum(axis=-1) > (~silent).sum(axis=-1)
+    matches, both_zero = are_near(totals, sums), (totals == 0) & (sums == 0)
+    return 2 * matches.sum(axis=-1) > (~both_zero).sum(axis=-1)
 
 
 def _end_of_group(values: Floats, first: int, largest: Floats) -> int | None:
