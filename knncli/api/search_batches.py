@@ -1,4 +1,4 @@
-"""One batch of queries to its lines of output, searched here or on a cluster."""
+"""One batch of queries to its lines of output, searched locally or on a cluster."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -18,7 +18,8 @@ from knncli.render.matches import Lines, Sides
 
 # Runs of queries grow between these sizes: a screen needs only the first, and long ones are more efficient.
 FIRST_QUERIES, MOST_QUERIES = 1 << 10, 1 << 16
-CLUSTER_BLOCK = 2048
+GROWTH = 3  # a run's size, in multiples of all the queries before it
+CLUSTER_BLOCK = 2048  # queries in a worker's task
 
 Task = tuple[Sequence[Values], int | None, float | None, Ints | None]  # the arguments of `Searcher.matches`
 
@@ -39,10 +40,10 @@ def batch_lines(
         own = usable[part] if options.all_rows else None
         return [take(values, rows) for values in batch.values], options.k, options.radius, own
 
-    def here() -> Iterator[Matches]:
+    def locally() -> Iterator[Matches]:
         start = 0
         while start < len(usable):
-            size = min(max(FIRST_QUERIES, 3 * (sides.offset + start)), MOST_QUERIES)
+            size = min(max(FIRST_QUERIES, GROWTH * (sides.offset + start)), MOST_QUERIES)
             for found in searcher.matches(*task(slice(start, start + size))):
                 yield _shifted(found, start)
             start += size
@@ -60,7 +61,7 @@ def batch_lines(
         yield _with_unmatched(Lines(sides, nothing, nothing, nothing, np.empty(0)), 0, len(batch.table))
     # A query with nothing to compare goes with the run that follows it, or with the last.
     bounds = np.concatenate([[0], usable[:-1] + 1, [len(batch.table)]])
-    for found in here() if cluster is None else on_cluster(cluster, 0, len(usable), CLUSTER_BLOCK):
+    for found in locally() if cluster is None else on_cluster(cluster, 0, len(usable), CLUSTER_BLOCK):
         start, stop = bounds[found.queries.start], bounds[found.queries.stop]
         reporter.advance(stop - start)
         lines = Lines(sides, usable[found.query], found.rank, found.row, found.distance)

@@ -40,7 +40,9 @@ class Stream:
 
 
 def own_rows(subject: Subject, reporter: Reporter) -> Stream:
-    prepared, usable = subject.prepare(None, reporter), np.zeros(len(subject.table), bool)
+    """For --all-rows: each row of the table is a query."""
+    prepared = subject.prepare(None, reporter)
+    usable = np.zeros(len(subject.table), bool)
     usable[prepared.searcher.rows] = True
     matched = {position: position for position in prepared.schema.positions}
     return Stream(prepared, iter([Queries(subject.table, list(prepared.values), matched, usable)]))
@@ -95,6 +97,7 @@ def _by_name(table: Header, queries: Header) -> dict[int, int]:
 
 
 def _shared_columns(subject: Subject, queries: Table, reporter: Reporter) -> dict[int, int]:
+    """For each column of the table that is to be compared, its position in `queries`."""
     table, width = subject.table, len(queries.names)
     shared = _by_name(table, queries)
     chosen = table.find_all(subject.columns.features, "--features")

@@ -62,7 +62,7 @@ class Subject:
     ) -> Prepared:
         """Compare on the columns at `positions`, or on all. Every value that was `typed` counts."""
         if isinstance(self.saved, FittedModel):
-            return _in_own_space(self.saved, positions, reporter)
+            return _as_fitted(self.saved, positions, reporter)
         offered = self._fitted(positions, _AsDetails(reporter))
         options = self.columns
         named = typed or bool(options.features or options.text or options.column_weight or options.embed)
@@ -85,7 +85,7 @@ class Subject:
             fitted = self.saved.select(_places(self.saved.schema, positions))
         else:
             fitted = fit_table(self.table, self.columns, self.distance, reporter, positions)
-        (first, *others) = fitted.schema.features
+        first, *others = fitted.schema.features
         if not others and first.kind == kinds.CATEGORY and not self.columns.categorical:
             return self._as_text(first.position, reporter)
         return fitted
@@ -115,7 +115,7 @@ def open_subject(origin: Origin | FittedModel, keywords: Mapping[str, Any], repo
     )
 
 
-def _in_own_space(model: FittedModel, positions: Collection[int] | None, reporter: Reporter) -> Prepared:
+def _as_fitted(model: FittedModel, positions: Collection[int] | None, reporter: Reporter) -> Prepared:
     """The model's own index will not do: it lacks the rows with no target, and orders ties by content."""
     schema, values = model.schema, model.training.data.values
     given = _places(schema, positions)
@@ -132,6 +132,7 @@ def _without_embedding(columns: ColumnOptions) -> ColumnOptions:
 
 
 def _places(schema: Schema, positions: Collection[int] | None) -> list[int]:
+    """Where the schema has the columns at those positions of the table. None stands for all."""
     places = [
         at for at, position in enumerate(schema.positions) if positions is None or position in positions
     ]
@@ -172,21 +173,21 @@ def _comparison_note(offered: Schema, comparison: Comparison, metric: Metric) ->
     distance = _distance(metric, comparison.scale if has_numbers else None)
     spare = [feature.name for at, feature in enumerate(offered.features) if at not in comparison.places]
     spare += [offered.header.names[position] for position in offered.left_out]
-    return f"comparing {compared}; {distance}" + f"; left out {listed(spare, 3)}" * bool(spare)
+    note = f"comparing {compared}; {distance}"
+    return f"{note}; left out {listed(spare, 3)}" if spare else note
 
 
 def _distance(metric: Metric, scale: str | None) -> str:
     if metric.definition.unit:
         return f"distance in {metric.definition.unit}"
-    return f"{metric.name} distance" + f", --scale {scale}" * bool(
-        scale and not metric.definition.fixed_scale
-    )
+    if scale and not metric.definition.fixed_scale:
+        return f"{metric.name} distance, --scale {scale}"
+    return f"{metric.name} distance"
 
 
 def _described(features: Sequence[Feature]) -> str:
     def with_kind(feature: Feature) -> str:
-        kind = "text by meaning" if feature.sentence_model else feature.kind
-        return feature.name if kind == kinds.NUMBER else f"{feature.name} ({kind})"
+        return feature.name if feature.kind == kinds.NUMBER else f"{feature.name} ({feature.kind_name})"
 
     return listed(map(with_kind, features), NAMED_COLUMNS)
 
@@ -195,17 +196,11 @@ def _note_missing(prepared: Prepared, rows: int, reporter: Reporter) -> None:
     indexed = prepared.searcher.rows
     if len(indexed) < rows:
         reporter.note(f"{counted(rows - len(indexed), 'row')} with nothing to compare cannot be found")
-    counts = Counter(
-        {
-            feature.name: int(np.count_nonzero(~is_present(feature, values)[indexed]))
-            for feature, values in zip(prepared.schema.features, prepared.values, strict=True)
-            if feature.is_numeric
-        }
-    )
-    if missing := (+counts).most_common():
-        fate = (
-            "not compared"
-            if prepared.searcher.encoder.metric.definition.skips_missing
-            else "taken as the mean"
-        )
-        reporter.note(f"missing, {fate}: {listed((f'{name} ({n:,})' for name, n in missing), 2)}")
+    counts = Counter[str]()
+    for feature, values in zip(prepared.schema.features, prepared.values, strict=True):
+        if feature.is_numeric:
+            counts[feature.name] = int(np.count_nonzero(~is_present(feature, values)[indexed]))
+    if missing := [f"{name} ({count:,})" for name, count in counts.most_common() if count]:
+        is_skipped = prepared.searcher.encoder.metric.definition.skips_missing
+        fate = "not compared" if is_skipped else "taken as the mean"
+        reporter.note(f"missing, {fate}: {listed(missing, 2)}")

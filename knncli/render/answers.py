@@ -26,7 +26,7 @@ def shown_numbers(model: FittedModel, values: Floats) -> list[str]:
     values, training, target = np.round(values, decimals), model.training, model.target
     if decimals > 0 and not (target.style.unit or target.style.mark == ","):
         # The column's own decimals may be too few: a rating of 5.6 stars is not one of 6.
-        return ["" if value != value else f"{value:.{min(decimals, TEXTBOOK_DIGITS)}f}" for value in values]
+        return ["" if np.isnan(value) else f"{value:.{min(decimals, TEXTBOOK_DIGITS)}f}" for value in values]
     rows = training.data.rows[spread_sample(len(training.data.rows), STYLE_CELLS)]
     examples = training.table.cells(rows)[:, [target.position]].tolist()
     table = typed_table([target.name], examples, training.table.name, training.table.options)

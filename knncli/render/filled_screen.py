@@ -47,7 +47,7 @@ def screen(imputed: Imputed, view: View) -> Iterator[RenderableType]:
         own = columns_of(ResultTable([Passthrough(imputed.table, imputed.shown, rows)]), slice(None))
         columns[1:1] = [replace(column, optional=True) for column in own]
     yield grid(columns, view.width)
-    rest = f"… and {counted(total - len(cells), 'more cell')}. " * (total > len(cells))
+    rest = f"… and {counted(total - len(cells), 'more cell')}. " if total > len(cells) else ""
     yield Text(f"{rest}To get the filled table, pipe the output or use -o FILE", "dim")
 
 

@@ -23,7 +23,8 @@ WIDEST_CELL = 14
 
 
 def cases_that_fit(most_rows: int, has_target: bool) -> int:
-    return min((most_rows - LINES_AROUND) // (2 + has_target) - LINES_OF_A_HEADING, MOST_CASES)
+    sections = 3 if has_target else 2
+    return min((most_rows - LINES_AROUND) // sections - LINES_OF_A_HEADING, MOST_CASES)
 
 
 def screen(findings: Findings, view: View) -> Iterator[RenderableType]:
@@ -79,6 +80,7 @@ def _brief(cell: str) -> str:
 def _section(
     findings: Findings, cases: Sequence[Case], own: list[Column], relation: str, view: View
 ) -> RenderableType:
+    """A line per case: its row, the section's `own` columns, its neighbour, and how the two are related."""
     table = findings.table
     cells, others = table.cells(_rows(cases)), table.cells(np.array([case.neighbour for case in cases]))
     columns = [
@@ -91,9 +93,10 @@ def _section(
     reasons = []
     for case, row, other in zip(cases, cells, others, strict=True):
         # A missing cell makes no case, unless nothing else does.
-        positions = [
+        filled = [
             at for at in case.positions if not (is_missing(table, row[at]) or is_missing(table, other[at]))
-        ] or case.positions
+        ]
+        positions = filled or case.positions
         reasons.append(_fitted([_compared(table.names[at], row[at], other[at]) for at in positions], room))
     heading = f"{relation} (near row's value)"
     return grid([*columns, Column(heading if len(heading) <= room else relation, reasons)], view.width)

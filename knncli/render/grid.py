@@ -1,11 +1,13 @@
 """Result tables as rich tables that fit the terminal."""
 
+import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 from rich import box
 from rich.cells import cell_len
+from rich.console import JustifyMethod
 from rich.table import Table
 from rich.text import Text
 
@@ -19,6 +21,7 @@ from knncli.render.result_table import Field, Passthrough, ResultTable, expanded
 
 COLUMN_SPACING = 2
 WIDEST_OPTIONAL, NARROWEST = 22, 6
+MOST_WHOLE_DIGITS, MOST_LEADING_ZEROS = 15, 6  # from there on, numbers get an exponent
 
 
 @frozen
@@ -38,25 +41,32 @@ class Column:
 
     @property
     def numeric(self) -> bool:
-        return all(
-            form_of(cell) is not None for cell in self.cells[1:] or self.cells if cell not in ("", "NA")
-        )
+        cells = self.cells[1:] or self.cells  # the first may be a query's, or the word "query"
+        return all(form_of(cell) is not None for cell in cells if cell not in ("", "NA"))
+
+    @property
+    def full_width(self) -> int:
+        return max(map(cell_len, [self.name, *self.cells]))
 
     @property
     def width(self) -> int:
-        widest = max(map(cell_len, [self.name, *self.cells]))
-        return min(widest, WIDEST_OPTIONAL) if self.optional else widest
+        return min(self.full_width, WIDEST_OPTIONAL) if self.optional else self.full_width
 
 
 def readable(values: Sequence[float] | AnyArray, digits: int = 4) -> list[str]:
     """Numbers with one count of decimals, enough for `digits` of a typical one."""
     numbers = np.asarray(values, float)
     sizes = np.abs(numbers[np.isfinite(numbers) & (numbers != 0)])
+    # The digits before the point, or minus the zeros after it.
     whole = int(np.floor(np.log10(np.median(sizes)))) + 1 if len(sizes) else 1
-    form = f".{min(max(digits - whole, 0), max(4, 3 - whole))}f" if -6 < whole < 15 else ".4g"
-    if (sizes % 1 == 0).all() and whole < 15:
+    if whole < MOST_WHOLE_DIGITS and (sizes % 1 == 0).all():
         form = ".0f"
-    return ["" if value != value else format(value, form) for value in numbers.tolist()]
+    elif -MOST_LEADING_ZEROS < whole < MOST_WHOLE_DIGITS:
+        most_decimals = max(4, 3 - whole)  # small numbers keep three digits
+        form = f".{min(max(digits - whole, 0), most_decimals)}f"
+    else:
+        form = ".4g"
+    return ["" if math.isnan(value) else format(value, form) for value in numbers.tolist()]
 
 
 def columns_of(result: ResultTable, rows: slice) -> list[Column]:
@@ -76,37 +86,50 @@ def columns_of(result: ResultTable, rows: slice) -> list[Column]:
 
 
 def grid(columns: Sequence[Column], width: int, marked: Collection[int] = ()) -> Table:
-    """The columns that fit in `width`, with a caption that counts the rest."""
+    """The columns that fit in `width`, with a caption that counts the rest. `marked` rows stand out."""
     columns = [replace(column, name=one_line(column.name)) for column in columns]
-    room = (
-        width
-        + COLUMN_SPACING
-        - sum(column.width + COLUMN_SPACING for column in columns if not column.optional)
-    )
-    fitting = set()
-    for column in sorted(columns, key=lambda column: -column.priority):
-        room -= (column.width + COLUMN_SPACING) * column.optional
-        if room >= 0 or not column.optional:
-            fitting.add(id(column))
-    shown = [column for column in columns if id(column) in fitting]
-    widths = [column.width for column in shown]
-    spare = width + COLUMN_SPACING - sum(widths) - COLUMN_SPACING * len(shown)
-    for at, column in enumerate(shown):
-        extra = max(0, min(spare, max(map(cell_len, [column.name, *column.cells])) - widths[at]))
-        widths[at], spare = widths[at] + extra, spare - extra
-    while spare < 0 and max(widths) > NARROWEST:
-        widths[widths.index(max(widths))] -= 1
-        spare += 1
+    shown = _fitting(columns, width)
+    widths = _widths(shown, width)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     if hidden := len(columns) - len(shown):
         table.caption = Text(f"{counted(hidden, 'more column')} not shown; --keep picks columns", "dim")
         table.caption_justify = "left"
     for column, size in zip(shown, widths, strict=True):
-        side = "right" if column.numeric else "left"
-        table.add_column(Text(column.name), justify=side, style=column.style, max_width=size, no_wrap=True)  # type: ignore[arg-type]
+        side: JustifyMethod = "right" if column.numeric else "left"
+        table.add_column(Text(column.name), justify=side, style=column.style, max_width=size, no_wrap=True)
     for at, cells in enumerate(zip(*(column.cells for column in shown), strict=True)):
         table.add_row(*map(Text, cells), style="bold cyan" if at in marked else None)
     return table
+
+
+def _spare_room(columns: Iterable[Column], width: int) -> int:
+    return width + COLUMN_SPACING - sum(column.width + COLUMN_SPACING for column in columns)
+
+
+def _fitting(columns: Sequence[Column], width: int) -> list[Column]:
+    """The required columns, and optional ones by priority until one does not fit, in their order."""
+    kept = {at for at, column in enumerate(columns) if not column.optional}
+    room = _spare_room((columns[at] for at in kept), width)
+    optional = [at for at in range(len(columns)) if at not in kept]
+    for at in sorted(optional, key=lambda at: -columns[at].priority):
+        room -= columns[at].width + COLUMN_SPACING
+        if room < 0:
+            break
+        kept.add(at)
+    return [columns[at] for at in sorted(kept)]
+
+
+def _widths(columns: Sequence[Column], width: int) -> list[int]:
+    """Spare room goes to the columns that were cut, from the left. A shortage comes off the widest."""
+    widths, spare = [column.width for column in columns], _spare_room(columns, width)
+    for at, column in enumerate(columns):
+        extra = max(0, min(spare, column.full_width - widths[at]))
+        widths[at] += extra
+        spare -= extra
+    while spare < 0 and max(widths) > NARROWEST:
+        widths[widths.index(max(widths))] -= 1
+        spare += 1
+    return widths
 
 
 def tables(results: Iterable[ResultTable], view: View) -> Iterator[Table]:

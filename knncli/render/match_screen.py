@@ -69,7 +69,7 @@ def screens(runs: Iterable[Lines], view: View, k: int | None) -> Iterator[Text]:
 def _lines_that_fit(lines: Lines, room: int, k: int | None) -> int:
     """Whole lists, each with its heading. The first is shown in full if -k asked for that many."""
     ends = np.flatnonzero(np.diff(lines.query, append=-1)) + 1
-    headings = np.arange(1, len(ends) + 1) * (k != 1)
+    headings = 0 if k == 1 else np.arange(1, len(ends) + 1)
     fitting = ends[ends + headings <= room]
     return int(fitting[-1] if len(fitting) else min(ends[0], k or room))
 
@@ -77,8 +77,8 @@ def _lines_that_fit(lines: Lines, room: int, k: int | None) -> int:
 def _drawn(lines: Lines, width: int, *, is_join: bool) -> tuple[Text, list[Text], int]:
     """The header, the lines, and how many columns had no room. In a join, a query shares its match's line."""
     sides, matched = lines.sides, lines.row >= 0
-    asked = _echoed(sides.queries, lines.query, sides.query_kept, sides.compared.values(), QUERY_PREFIX)
-    found = _echoed(sides.table, lines.row, sides.kept, sides.compared)
+    asked = _columns_of(sides.queries, lines.query, sides.query_kept, sides.compared.values(), QUERY_PREFIX)
+    found = _columns_of(sides.table, lines.row, sides.kept, sides.compared)
     numbers = [str(number) for number in lines.query + sides.offset + 1]
     fixed = [
         Column("query", numbers) if is_join else Column("rank", np.where(matched, lines.rank, "").tolist()),
@@ -102,10 +102,10 @@ def _drawn(lines: Lines, width: int, *, is_join: bool) -> tuple[Text, list[Text]
     return top, body, hidden
 
 
-def _echoed(
+def _columns_of(
     table: Table, rows: Ints, positions: Sequence[int], compared: Collection[int], prefix: str = ""
 ) -> list[Column]:
-    """rows: (lines,), where -1 is empty."""
+    """The cells of `table` at those positions. rows: (lines,), where -1 gives empty cells."""
     cells = np.where((rows >= 0)[:, None], table.cells(np.maximum(rows, 0)), "")
     shown = {position: [one_line(cell).strip() for cell in cells[:, position]] for position in positions}
     vectors = {position for position in positions if any(map(looks_like_vector, shown[position]))}
@@ -165,8 +165,8 @@ def _cell(text: str, width: int, column: Column) -> str:
 
 
 def _heading(number: str, asked: Sequence[Column], line: int, width: int) -> Text:
-    telling = sorted(asked, key=lambda column: -column.priority)
-    cells = ", ".join(filter(None, (column.cells[line] for column in telling)))
-    heading = Text(f"query {number}{': ' * bool(cells)}{cells}", "bold cyan")
+    by_priority = sorted(asked, key=lambda column: -column.priority)
+    cells = ", ".join(filter(None, (column.cells[line] for column in by_priority)))
+    heading = Text(f"query {number}: {cells}" if cells else f"query {number}", "bold cyan")
     heading.truncate(width, overflow="ellipsis")
     return heading

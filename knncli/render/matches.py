@@ -14,7 +14,9 @@ from knncli.render.result_table import Field, Passthrough, ResultTable
 
 QUERY_PREFIX = "query_"
 CHARACTERS_AT_ONCE = 16 << 20  # of output, however wide the rows are
+LINE_OVERHEAD = 100  # characters, for a line's own numbers and Python objects
 SAMPLED_ROWS = 16
+FEW_LINES = 256  # are written at once, without a look at their width
 
 
 @frozen
@@ -54,13 +56,13 @@ def result_tables(runs: Iterable[Lines]) -> Iterator[ResultTable]:
 
 
 def _lines_at_once(lines: Lines) -> int:
-    if len(lines) <= SAMPLED_ROWS**2:
+    if len(lines) <= FEW_LINES:
         return len(lines)
     width = 1
     for table in (lines.sides.table, lines.sides.queries):
         cells = table.cells(spread_sample(len(table), SAMPLED_ROWS))
         width += (sum(map(len, cells.flat)) + cells.size + sum(map(len, table.names))) // len(cells)
-    return CHARACTERS_AT_ONCE // (width + 100)  # a line's own numbers and strings weigh about that
+    return CHARACTERS_AT_ONCE // (width + LINE_OVERHEAD)
 
 
 def _result_table(lines: Lines) -> ResultTable:

@@ -27,6 +27,7 @@ from knncli.render.predictions import (
 from knncli.render.result_table import Field, Passthrough, ResultTable
 
 NEIGHBOURS_SHOWN = 7  # unless -k or --neighbours asks for more
+NEIGHBOURS_BESIDE_REASONS = 5  # with --explain
 MOST_NEIGHBOURS_SHOWN = 100
 LINES_PER_QUERY = 4  # at the least
 WIDEST_VALUE = 18
@@ -54,7 +55,9 @@ def _tables(first: Batch, rest: Iterator[Batch], view: View) -> Iterator[Rendera
     """Each batch as it comes, until one is too long. The others are only counted, and give None."""
     most_rows, hidden = view.most_rows, 0
     if view.height is not None:
-        room = view.height - LINES_AROUND_A_TABLE - LINES_OF_SCORES * (first.queries.truth is not None)
+        room = view.height - LINES_AROUND_A_TABLE
+        if first.queries.truth is not None:
+            room -= LINES_OF_SCORES
         most_rows = max(room, FEWEST_ROWS)
     for batch in chain([first], rest):
         # For --fill, a screen is better spent on the rows that were filled.
@@ -99,18 +102,14 @@ def _neighbourhood(batch: Batch, query: int, view: View) -> Iterator[RenderableT
         return
     answers, at = batch.answers, int(np.searchsorted(batch.answered, query))
     assert answers is not None and answers.weight is not None and answers.more_tied is not None
-    count = min(
-        batch.k, view.most_rows if batch.options.neighbours else NEIGHBOURS_SHOWN - 2 * batch.options.explain
-    )
-    if batch.model.training.options.k:
-        count = min(batch.k, max(MOST_NEIGHBOURS_SHOWN, view.most_rows))
+    count = min(batch.k, _most_neighbours(batch, view))
     typed = batch.table.cells(np.array([batch.rows.start + query]))[0]
     cells = {position: one_line(typed[place]) for position, place in batch.queries.matched.items()}
     yield grid(_neighbour_columns(batch, answers, at, count, cells), view.width, marked=[0])
     if count < batch.k:
         share = answers.weight[at, count:].sum()
         rest = f"… and {counted(batch.k - count, 'more neighbour')}, with {share:.0%} of the vote"
-        yield Text(rest + "; --neighbours lists them" * (not batch.options.neighbours), "dim")
+        yield Text(rest if batch.options.neighbours else f"{rest}; --neighbours lists them", "dim")
     elif answers.more_tied[at]:
         yield Text(
             f"Tied with the last, and sharing its vote: {counted(answers.more_tied[at], 'more row')}", "dim"
@@ -119,13 +118,21 @@ def _neighbourhood(batch: Batch, query: int, view: View) -> Iterator[RenderableT
         yield from _reasons(batch, answers, at, cells)
 
 
+def _most_neighbours(batch: Batch, view: View) -> int:
+    if batch.model.training.options.k:
+        return max(MOST_NEIGHBOURS_SHOWN, view.most_rows)
+    if batch.options.neighbours:
+        return view.most_rows
+    return NEIGHBOURS_BESIDE_REASONS if batch.options.explain else NEIGHBOURS_SHOWN
+
+
 def _neighbour_columns(
     batch: Batch, answers: Predictions, at: int, count: int, asked: dict[int, str]
 ) -> list[Column]:
     """The first `count` neighbours under a line for the query, whose cells are `asked`."""
     assert answers.row is not None and answers.distance is not None and answers.weight is not None
     rows, training = answers.row[at, :count], batch.model.training
-    positions = [training.data.target.position, *_telling_columns(batch)]
+    positions = [training.data.target.position, *_columns_by_relevance(batch)]
     target, *others = columns_of(ResultTable([Passthrough(training.table, positions, rows)]), slice(None))
     target, *others = (
         replace(column, cells=[asked.get(position, ""), *column.cells])
@@ -142,16 +149,16 @@ def _neighbour_columns(
     return columns + others
 
 
-def _telling_columns(batch: Batch) -> list[int]:
+def _columns_by_relevance(batch: Batch) -> list[int]:
     """In case not all fit: the rows' id, then the compared columns that matter most, then the rest."""
     model, positions = batch.model, list(neighbour_columns(batch.model.training, batch.options))
     if batch.options.keep is None:
-        counts: Floats = np.zeros(len(model.schema.features))
+        relevance: Floats = np.zeros(len(model.schema.features))
         if batch.options.explain:
-            counts = model.diagnostics.importance
+            relevance = model.diagnostics.importance
         elif model.encoder.embedding is not None:
-            counts = model.diagnostics.distance_baseline.typical
-        compared = [model.schema.positions[at] for at in np.argsort(-counts, kind="stable")]
+            relevance = model.diagnostics.distance_baseline.typical
+        compared = [model.schema.positions[at] for at in np.argsort(-relevance, kind="stable")]
         named = [] if (position := id_position(model.schema)) is None else [position]
         positions = list(dict.fromkeys([*named, *compared, *positions]))
     return [position for position in positions if position != model.target.position]
@@ -160,13 +167,12 @@ def _telling_columns(batch: Batch) -> list[int]:
 def _reasons(batch: Batch, answers: Predictions, at: int, asked: dict[int, str]) -> Iterator[Text]:
     assert answers.pushes is not None and answers.contributions is not None and answers.weight is not None
     names, positions, pushes = batch.feature_names, batch.model.schema.positions, answers.pushes[at]
-    amounts = [f"{push:.0%}" for push in np.abs(pushes)] if batch.model.target.classes is not None else None
-    amounts = amounts or shown_numbers(batch.model, np.abs(pushes))
-    for (label, sign, colour), features in zip(
-        (("Pushed up by ", "+", "green"), ("Pushed down by ", "−", "red")),
-        push_reasons(pushes).values(),
-        strict=True,
-    ):
+    if batch.model.target.classes is None:
+        amounts = shown_numbers(batch.model, np.abs(pushes))
+    else:
+        amounts = [f"{push:.0%}" for push in np.abs(pushes)]
+    directions = ("Pushed up by ", "+", "green"), ("Pushed down by ", "−", "red")
+    for (label, sign, colour), features in zip(directions, push_reasons(pushes).values(), strict=True):
         named = features[features >= 0]
         cells = [shortened(asked.get(positions[one]) or "missing", WIDEST_VALUE) for one in named]
         phrases = [
@@ -196,10 +202,9 @@ def _headline(batch: Batch, query: int) -> Text:
     if values.get("lower"):
         line.append(f"  ({batch.options.interval or 0:.0%} interval: {values['lower']} to {values['upper']})")
     elif shares:
-        likeliest = sorted(filter(shares.__getitem__, shares), key=lambda name: -shares[name])
-        line.append(
-            f"  ({one_line(listed(f'{name} {_percent(shares[name], batch)}' for name in likeliest))})"
-        )
+        likeliest = sorted((name for name in shares if shares[name]), key=lambda name: -shares[name])
+        phrases = (f"{name} {_percent(shares[name], batch)}" for name in likeliest)
+        line.append(f"  ({one_line(listed(phrases))})")
     elif values.get("confidence"):
         what = "likely" if batch.model.is_self_tuned else "of the vote"
         line.append(f"  ({_percent(float(values['confidence']), batch)} {what})")

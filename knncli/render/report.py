@@ -1,5 +1,6 @@
 """A model's report, as data: how good it is, and why."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -48,14 +49,16 @@ def report_of(model: FittedModel, positive: int | None = None) -> dict[str, Any]
 def _figures(evaluation: Evaluation | None) -> dict[str, Any]:
     if evaluation is None:
         return {"checked_rows": 0, "scores": {}, "margins": {}, "baseline": {}}
-    figures = {name: getattr(evaluation, name) for name in ("scores", "margins", "baseline")}
     return {
         "checked_rows": len(evaluation.truth),
-        **{
-            name: {score: float(f"{value:.10g}") for score, value in of.items()}
-            for name, of in figures.items()
-        },
+        "scores": _rounded(evaluation.scores),
+        "margins": _rounded(evaluation.margins),
+        "baseline": _rounded(evaluation.baseline),
     }
+
+
+def _rounded(scores: Mapping[str, float]) -> dict[str, float]:
+    return {name: float(f"{value:.10g}") for name, value in scores.items()}
 
 
 def confusion_matrix(evaluation: Evaluation, classes: int) -> Ints:
@@ -80,8 +83,10 @@ def positive_probabilities(evaluation: Evaluation, positive: int) -> Floats:
 
 def _thresholds(probabilities: Floats, is_positive: Bools) -> list[dict[str, float]]:
     """What each threshold picks out of the held-out rows. Both: (rows,)."""
+    if not is_positive.any():
+        return []
     lines: list[dict[str, float]] = []
-    for threshold in THRESHOLDS if is_positive.any() else ():
+    for threshold in THRESHOLDS:
         if (picked := probabilities >= threshold).any():
             precision, recall = is_positive[picked].mean(), picked[is_positive].mean()
             figures = {

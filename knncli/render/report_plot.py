@@ -1,5 +1,6 @@
 """A model's report as a picture: importance, calibration, mistakes and decision regions."""
 
+import math
 import textwrap
 from collections.abc import Callable
 from functools import partial
@@ -33,7 +34,8 @@ TITLE_CHARACTERS_PER_PANEL = 52
 
 
 def report_picture(model: FittedModel, report: dict[str, Any], kind: str) -> bytes:
-    evaluation, panels = model.diagnostics.evaluation, list[Callable[[Axes], None]]()
+    evaluation = model.diagnostics.evaluation
+    panels: list[Callable[[Axes], None]] = []
     if len(model.schema.features) == 2 and all(map(_fits_an_axis, model.schema.features)):
         panels.append(partial(_regions, model))
     panels.append(partial(_importance, report["importance"]))
@@ -41,10 +43,12 @@ def report_picture(model: FittedModel, report: dict[str, Any], kind: str) -> byt
         panels.append(partial(_predicted_against_actual, evaluation))
     elif evaluation is not None:
         panels.append(partial(_calibration, evaluation, report))
-    panels += [partial(_confusion, report)] * ("confusion" in report)
-    panels += [partial(_thresholds, report)] * bool(report.get("thresholds"))
+    if "confusion" in report:
+        panels.append(partial(_confusion, report))
+    if report.get("thresholds"):
+        panels.append(partial(_thresholds, report))
     columns = 2 if len(panels) in (1, 2, 4) else 3
-    rows = -(-len(panels) // columns)
+    rows = math.ceil(len(panels) / columns)
 
     def draw(figure: Figure) -> None:
         lines = [
@@ -101,7 +105,7 @@ def _confusion(report: dict[str, Any], axes: Axes) -> None:
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     axes.set(title="Held-out rows", xlabel="predicted", ylabel="actual", xticks=[], yticks=[])
     if len(names) <= MOST_NAMED_CLASSES:
-        axes.set_xticks(range(len(names)), names, rotation=45 * (len(names) > 4))
+        axes.set_xticks(range(len(names)), names, rotation=45 if len(names) > 4 else 0)
         axes.set_yticks(range(len(names)), names)
         for (row, column), count in np.ndenumerate(matrix):
             colour = "white" if shares[row, column] > 0.5 else "black"
@@ -139,13 +143,11 @@ def _regions(model: FittedModel, axes: Axes) -> None:
         for feature, values in zip(data.features, data.values, strict=True)
     ]
     grid = np.meshgrid(*steps)
-    blocks = model.predictor.predict(
-        [
-            side.ravel().astype(int if feature.categories else float)
-            for side, feature in zip(grid, data.features, strict=True)
-        ],
-        Request(),
-    )
+    queries = [
+        side.ravel().astype(float if feature.categories is None else int)
+        for side, feature in zip(grid, data.features, strict=True)
+    ]
+    blocks = model.predictor.predict(queries, Request())
     predicted = Predictions.gathered(blocks, grid[0].size).prediction.reshape(grid[0].shape)
     rows = data.rows[spread_sample(len(data.rows), MOST_DOTS)]
     colours: dict[str, Any] = {"cmap": "viridis", "vmin": data.y[rows].min(), "vmax": data.y[rows].max()}

@@ -28,7 +28,7 @@ Block = list[Text]  # a heading and its lines
 
 def screen(model: FittedModel, report: dict[str, Any], view: View) -> Iterator[Text]:
     evaluation = model.diagnostics.evaluation
-    how = "--agghoo, scored as its median predictor: " * model.training.options.agghoo
+    how = "--agghoo, scored as its median predictor: " if model.training.options.agghoo else ""
     yield Text.assemble(
         (one_line(model.target.name), "bold green"),
         f" from {counted(report['rows'], 'row')}, with ",
@@ -98,5 +98,5 @@ def _beside(left: Block, right: Block, width: int) -> Iterator[Text]:
         return
     yield Text()
     for first, second in zip_longest(left, right, fillvalue=Text()):
-        padding = " " * (left_width + GUTTER - first.cell_len) * bool(second)
+        padding = " " * (left_width + GUTTER - first.cell_len) if second else ""
         yield Text.assemble(first, padding, second)

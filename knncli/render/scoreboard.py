@@ -8,6 +8,8 @@ from knncli.render.scores import figure
 from knncli.tuning.grid import Tuning
 from knncli.vote.settings import CHOICES, Setting
 
+ROUNDING_NOISE = 1e-14  # relative to a score; a smaller deviation is written as 0
+
 
 def result_table(tuning: Tuning, *, nested: bool) -> ResultTable:
     settings = tuning.settings
@@ -15,7 +17,7 @@ def result_table(tuning: Tuning, *, nested: bool) -> ResultTable:
         Field("k", np.array([setting.k for setting in settings])),
         *(Field(name, Texts.of([getattr(setting, name) for setting in settings])) for name in CHOICES),
         Field("score", tuning.means),
-        Field("std", np.where(tuning.spreads < 1e-14 * np.abs(tuning.means), 0, tuning.spreads)),
+        Field("std", np.where(tuning.spreads < ROUNDING_NOISE * np.abs(tuning.means), 0, tuning.spreads)),
         Field("best", np.arange(len(settings)) == tuning.best),
     ]
     if nested:

@@ -1,5 +1,6 @@
 """Score against k as a picture, with a band of one standard deviation."""
 
+import math
 from functools import partial
 
 from matplotlib.figure import Figure
@@ -30,7 +31,7 @@ def _draw(tuning: Tuning, figure: Figure) -> None:
     axes.plot(best, tuning.means[tuning.best], "k*", markersize=12, label=f"best: k = {best}")
     if spreads_out(ks):
         axes.set_xscale("log")
-        shown = ks[:: -(-len(ks) // MOST_TICKS)]
+        shown = ks[:: math.ceil(len(ks) / MOST_TICKS)]
         axes.set_xticks(shown, list(map(str, shown)))
         axes.minorticks_off()
     else:

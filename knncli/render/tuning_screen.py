@@ -15,18 +15,18 @@ from knncli.render.scores import confusion_lines, figure
 from knncli.tuning.grid import Tuning
 from knncli.tuning.scores import ERRORS
 
-NARROWEST_CHART = 36
+NARROWEST_CHART, WIDEST_CHART = 36, 72
 CHART_LINES = 8
+WHOLE_CURVE = 25  # values of k that are all listed, if nothing else varies
 
 
 def screen(tuning: Tuning, command: str, view: View) -> Iterator[RenderableType]:
     ranked = np.argsort(tuning.means * (1 if tuning.score in ERRORS else -1), kind="stable")
-    shown = np.union1d(
-        ranked[: max(view.most_rows, 25) if len(tuning.lines) == 1 else view.most_rows // 2], [tuning.best]
-    )
+    count = max(view.most_rows, WHOLE_CURVE) if len(tuning.lines) == 1 else view.most_rows // 2
+    shown = np.union1d(ranked[:count], [tuning.best])
     settings = [tuning.settings[at] for at in shown]
     columns = [
-        Column("", ["*" * int(at == tuning.best) for at in shown]),
+        Column("", ["*" if at == tuning.best else "" for at in shown]),
         *(
             Column(name, [str(getattr(setting, name)) for setting in settings])
             for name in ["k", *varying(tuning)]
@@ -37,7 +37,7 @@ def screen(tuning: Tuning, command: str, view: View) -> Iterator[RenderableType]
     table = grid(columns, view.width, marked=np.flatnonzero(shown == tuning.best).tolist())
     room = view.width - sum(column.width + COLUMN_SPACING for column in columns) - 2
     beside = room >= NARROWEST_CHART
-    room = min(room if beside else view.width, 72)
+    room = min(room if beside else view.width, WIDEST_CHART)
     pictures: list[RenderableType] = [chart(tuning, room, CHART_LINES)] if len(tuning.best_line) > 1 else []
     if tuning.confusions is not None and tuning.classes is not None:
         pictures.append(
