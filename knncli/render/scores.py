@@ -30,8 +30,22 @@ def figure(value: float) -> str:
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     """The first column to the left, the others to the right."""
-    first, *rest = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], rest)]).rstrip() for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        others = [gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True)]
+        lines.append("  ".join([row[0] + gaps[0], *others]).rstrip())
+    return lines
+
+
+def _width(text: str) -> int:
+    """In a terminal's cells, of which a Chinese character takes two."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
 def _opening(count: int) -> str:
@@ -89,7 +103,7 @@ def confusion_lines(confusion: Ints, names: Strings, width: int = WIDTH) -> list
         short = [shortened(one_line(name), longest) for name in names]
         rows = [[short[at], *map(str, confusion[at, predicted])] for at in actual]
         lines = aligned([["actual \\ predicted", *(short[at] for at in predicted)], *rows])
-        if max(map(len, lines)) <= width:
+        if max(map(_width, lines)) <= width:
             return lines
     return _commonest_mistakes(confusion, names)
 
