@@ -44,8 +44,11 @@ def write_dates(texts: Texts, style: Style, seconds: Floats) -> list[str]:
 def _write_serials(seconds: Floats, examples: list[str]) -> list[str]:
     """As a spreadsheet's counts of days: whole ones, unless some of the examples have a time."""
     days = seconds / SECONDS_A_DAY + SERIAL_OF_1970
-    has_times = any(re.fullmatch(r"\d+[.,]\d*[1-9]\d*", cell) for cell in examples)
-    return [f"{day:.10g}" for day in (days if has_times else np.round(days)).tolist()]
+    with_time = (re.fullmatch(r"\d+([.,])\d*[1-9]\d*", cell) for cell in examples)
+    mark = next((found[1] for found in with_time if found), None)
+    if mark is None:
+        return [f"{day:.10g}" for day in np.round(days).tolist()]
+    return [f"{day:.10g}".replace(".", mark) for day in days.tolist()]
 
 
 def _month_name_clarity(found: re.Match[str]) -> tuple[int, bool]:

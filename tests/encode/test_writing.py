@@ -62,3 +62,10 @@ def test_times_and_given_formats(table_of):
     assert written(table_of(["18:30", "07:05"]), [9 * 3600 + 100])[1] == ["09:02"]
     table = table_of(["2020_31_01", "2021_01_12"], date_format="%Y_%d_%m")
     assert written(table, [MOMENT])[1] == ["2024_05_03"]
+
+
+@pytest.mark.parametrize(("mark", "delimiter"), [(".", ","), (",", ";")])
+def test_counts_of_days_keep_their_decimal_mark(mark, delimiter, table_of):
+    table = table_of([f"45322{mark}25", f"45000{mark}75"], "date", delimiter=delimiter)
+    noon = float(np.datetime64("2024-03-05T12:00", "s").astype(int))
+    assert written(table, [noon])[1] == [f"45356{mark}5"]
