@@ -5,8 +5,10 @@ import json
 import re
 import unicodedata
 import warnings
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain, count
 
 import numpy as np
 
@@ -69,7 +71,9 @@ def list_items(cell: str) -> list[str] | None:
 def _listed_tags(cell: str) -> list[str]:
     """A query for a column of JSON lists may be typed as plain `a,b`."""
     items = list_items(cell)
-    return re.split(TAG_MARKS, cell) if items is None else items
+    if items is None:
+        return re.split(TAG_MARKS, cell)
+    return [item for item in items if item != _CELL_END]  # JSON can spell it as an escape
 
 
 def _grams(word: str, sizes: Sequence[int]) -> list[str]:
@@ -93,25 +97,24 @@ class Splitter:
 
     def pieces(self, cells: Sequence[str] | Strings) -> tuple[Ints, Texts]:
         """The cell that each piece came from, (pieces,), and the pieces themselves, in order."""
-        batches = slices(len(cells), _CELLS_AT_ONCE) or [slice(0)]
-        counts, pieces = zip(*(self._split(cells[batch]) for batch in batches), strict=True)
-        return np.repeat(np.arange(len(cells)), np.concatenate(counts)), Texts.joined(pieces)
+        # A new token gets the next code. Looking tokens up through `map` keeps the loop out of Python.
+        code_of = defaultdict(count().__next__, {_CELL_END: -1})
+        batches = (self._tokens(cells[batch]) for batch in slices(len(cells), _CELLS_AT_ONCE))
+        codes = np.fromiter(map(code_of.__getitem__, chain.from_iterable(batches)), np.int32)
+        is_piece = codes >= 0
+        levels = np.array(list(code_of)[1:], object)
+        return np.cumsum(~is_piece, dtype=np.intp)[is_piece], Texts(codes[is_piece], levels)
 
-    def _split(self, cells: Sequence[str] | Strings) -> tuple[Ints, Texts]:
-        """How many pieces each cell has, (cells,), and all the pieces."""
+    def _tokens(self, cells: Sequence[str] | Strings) -> list[str]:
+        """The pieces of one or more cells, with `_CELL_END` after those of each."""
         if self.separator == JSON_LIST:
-            lists = [_listed_tags(cell) for cell in cells]
-            return np.fromiter(map(len, lists), np.intp), Texts.of([tag for tags in lists for tag in tags])
+            return [tag for cell in cells for tag in (*_listed_tags(cell), _CELL_END)]
         # One split of the joined cells is several times quicker than a split of each.
         mark = self.separator or " "
-        joined = f"{mark}{_CELL_END}{mark}".join([*cells, ""])[: -len(mark)]
+        joined = f"{mark}{_CELL_END}{mark}".join(cells) + mark + _CELL_END
         if self.separator is not None:
-            tokens = joined.split(self.separator) if len(cells) else []
-        else:
-            tokens = folded(joined).split() if self.grams else words(joined)
-        found = Texts.of(tokens)
-        is_end = found.codes == (found.codes[-1] if tokens else -1)  # the last token is a `_CELL_END`
-        return np.diff(np.flatnonzero(is_end), prepend=-1) - 1, found.take(~is_end)
+            return joined.split(self.separator)
+        return folded(joined).split() if self.grams else words(joined)
 
     def terms(self, piece: str) -> list[str]:
         if self.grams:
