@@ -1,9 +1,10 @@
 """The encoder turns feature values into points. It knows only the rows that it was fitted on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import field, replace
 from functools import cached_property
-from typing import TypeVar
+from itertools import chain
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -11,10 +12,9 @@ from knncli.core import csr
 from knncli.core.arrays import Floats, Ints
 from knncli.core.frozen import frozen
 from knncli.core.points import Points
-from knncli.core.threads import in_parallel
+from knncli.core.threads import in_parallel, slices
 from knncli.encode import kinds
 from knncli.encode.categories import CategoryMap
-from knncli.encode.embedding import Embedding
 from knncli.encode.features import Feature, Values, take
 from knncli.encode.globe import coordinate_features
 from knncli.encode.likeness import Rarity, is_missing, missing_axes, rarity_vectors
@@ -24,7 +24,11 @@ from knncli.encode.terms import idf, tfidf
 from knncli.metrics.metric import Definition, Metric, definition
 from knncli.read.date_fields import SECONDS_A_DAY
 
-LONG_COLUMN = 50_000  # rows; fitting shorter ones is quicker than waking a thread
+if TYPE_CHECKING:  # with -k, nothing is learned
+    from knncli.encode.embedding import Embedding
+
+LONG_COLUMN = 50_000  # rows; on shorter ones, threads mostly wait for one another
+VALUES_PER_TASK = 1 << 21
 HIGHEST_SUMMED_POWER = 8  # above it, the largest difference is all but the whole distance
 LARGEST_DIFFERENCE = 1e30  # its eighth power is still a float64
 
@@ -65,7 +69,7 @@ class Encoder:
     vector_scales: dict[int, VectorScale] = field(default_factory=dict)
     category_maps: dict[int, CategoryMap] = field(default_factory=dict)
     idfs: dict[int, Floats] = field(default_factory=dict)
-    embedding: Embedding | None = None
+    embedding: "Embedding | None" = None
     # Empty under the textbook policy. With these, encode all the rows to be compared in one call.
     rarities: dict[int, Rarity] = field(default_factory=dict)
     missing_spreads: dict[int, float] = field(default_factory=dict)
@@ -86,12 +90,17 @@ class Encoder:
             return Encoder(Metric(metric), dict.fromkeys(coordinate_features(schema.features), unscaled))
         rows, scale = _unless_all(rows, values), distance.fixed_scale or scale
 
-        def fit_feature(at: int) -> Transformer:
-            column = take(values[at], rows)
-            return _fit_transformer(schema.features[at], column, schema.weights[at], scale, distance, policy)
+        def fit_features(places: slice) -> list[Transformer]:
+            return [
+                _fit_transformer(feature, take(column, rows), weight, scale, distance, policy)
+                for feature, column, weight in zip(
+                    schema.features[places], values[places], schema.weights[places], strict=True
+                )
+            ]
 
-        mapped = in_parallel if values[0].shape[0] > LONG_COLUMN else map
-        fitted = dict(enumerate(mapped(fit_feature, range(len(values)))))
+        count = values[0].shape[0]
+        tasks = slices(len(values), VALUES_PER_TASK // count if count > LONG_COLUMN else len(values))
+        fitted = list(chain.from_iterable(in_parallel(fit_features, tasks)))
         encoder = Encoder(
             Metric(metric),
             scales=_of_type(fitted, Scale),
@@ -148,7 +157,7 @@ class Encoder:
         if self.embedding is not None:
             axes, trend = self.embedding.transform(values, rows)
             blocks.append(axes)
-        blocks = [block for block in blocks if block.shape[1]] or blocks[:1]
+        blocks = [block for block in blocks if block.shape[1]] or blocks[:1]  # a lone block needs no copy
         numbers = blocks[0] if len(blocks) == 1 else np.hstack(blocks)
         codes = np.empty((count, len(self.category_maps)), np.int32)
         for column, (at, category_map) in enumerate(self.category_maps.items()):
@@ -186,7 +195,8 @@ class Encoder:
         sizes = np.abs(np.nan_to_num(differences))
         if self.metric.power <= HIGHEST_SUMMED_POWER:
             return np.minimum(sizes, LARGEST_DIFFERENCE) ** self.metric.power
-        return sizes * (sizes == sizes.max(axis=1, keepdims=True, initial=0))
+        is_largest = sizes == sizes.max(axis=1, keepdims=True, initial=0)
+        return sizes * is_largest
 
 
 def _fit_transformer(
@@ -224,18 +234,21 @@ def _fit_vectors(
     vectors: Floats, weight: float, scale: str, distance: Definition, policy: Policy
 ) -> VectorScale:
     """vectors: (rows, width), a row of NaN where missing."""
+    width = vectors.shape[1]
     if policy.keeps_geometry and scale == "none":
-        return VectorScale(vectors.shape[1], weight, fill=0.0, normalises=False)
+        return VectorScale(width, weight, fill=0.0, normalises=False)
     if policy.tames_outliers:
         return VectorScale.fit_to_spread(vectors, weight, distance.power)
-    if distance.skips_missing and not policy.missing_is_unlike:
-        return VectorScale.fit(vectors.shape[1], weight, skips_missing=True)
-    missing_axis = bool(is_missing(vectors).any()) and not policy.missing_is_unlike
-    return VectorScale(vectors.shape[1], weight, fill=0.0, missing_axis=missing_axis)
+    if policy.missing_is_unlike:
+        return VectorScale(width, weight, fill=0.0)
+    if distance.skips_missing:
+        # Gower's sum must stay within the weight, and unit vectors differ by up to 2√width in sum.
+        return VectorScale(width, weight / (2 * width**0.5), fill=np.nan)
+    return VectorScale(width, weight, fill=0.0, missing_axis=bool(is_missing(vectors).any()))
 
 
-def _of_type(fitted: Mapping[int, Transformer], kind: type[Kind]) -> dict[int, Kind]:
-    return {at: part for at, part in fitted.items() if isinstance(part, kind)}
+def _of_type(fitted: Sequence[Transformer], kind: type[Kind]) -> dict[int, Kind]:
+    return {at: part for at, part in enumerate(fitted) if isinstance(part, kind)}
 
 
 def _unless_all(rows: Ints | None, values: Sequence[Values]) -> Ints | None:

@@ -10,6 +10,7 @@ import numpy as np
 from knncli.core import csr
 from knncli.core.arrays import Bools, Floats, Ints
 from knncli.core.errors import DataError
+from knncli.core.factorize import distinct_count
 from knncli.core.frozen import frozen
 from knncli.core.points import MISSING, UNSEEN
 from knncli.core.report import Reporter
@@ -21,7 +22,7 @@ from knncli.encode.sentences import SentenceModel
 from knncli.encode.terms import Splitter, Vocabulary
 from knncli.read.dates import may_be_dates, read_dates, read_query_dates
 from knncli.read.missing import label_markers, named_markers
-from knncli.read.numbers import Numbers, may_be_numbers, read_numbers
+from knncli.read.numbers import Numbers, are_all_within, may_be_numbers, read_numbers
 from knncli.read.query_numbers import read_query_numbers
 from knncli.read.style import Style
 from knncli.read.table import Table
@@ -56,6 +57,11 @@ class Feature:
     def is_numeric(self) -> bool:
         return self.kind in (kinds.NUMBER, kinds.DATE)
 
+    @property
+    def kind_name(self) -> str:
+        """The kind, as notes give it."""
+        return kinds.TEXT_BY_MEANING if self.sentence_model else self.kind
+
 
 @frozen
 class Column:
@@ -79,6 +85,7 @@ def take(values: Values, rows: Ints | slice | None) -> Values:
 
 
 def without_any_value(columns: Sequence[Column], rows: int) -> Bools:
+    """Which rows are missing in every one of the columns: (rows,)."""
     empty = np.ones(rows, bool)
     for column in columns:
         if column.missing is None:
@@ -104,12 +111,8 @@ def read_feature(
     """
     found = _kind(table, position, forced, wanted=wanted, matching=matching)
     if isinstance(found, Column):
-        style = found.feature.style
-        is_constant = found.feature.kind == kinds.NUMBER and style.low == style.high
-        if found.feature.kind == kinds.DATE:
-            is_constant = not np.fmin.reduce(found.values) < np.fmax.reduce(found.values)
         is_empty = found.missing_count == len(table)
-        return kinds.CONSTANT if is_empty or (is_constant and not matching) else found
+        return kinds.CONSTANT if is_empty or (not matching and _is_constant(found)) else found
     if found.kind in (kinds.IDENTIFIER, kinds.CONSTANT):
         return found.kind
     name, texts, markers = table.names[position], table.text(position), label_markers(table)
@@ -133,6 +136,14 @@ def read_feature(
     splitter = Splitter(found.separator, grams, skip_grams=grams and are_names)
     vocabulary, counts = Vocabulary.fit(texts, splitter, markers)
     return _term_column(Feature(name, position, found.kind, vocabulary=vocabulary), counts)
+
+
+def _is_constant(column: Column) -> bool:
+    """Whether its numbers or dates are all the same."""
+    feature = column.feature
+    if feature.kind == kinds.DATE:
+        return not np.fmin.reduce(column.values) < np.fmax.reduce(column.values)
+    return feature.kind == kinds.NUMBER and feature.style.low == feature.style.high
 
 
 @frozen
@@ -185,8 +196,8 @@ def _repeats(table: Table, position: int) -> bool:
     """Whether rows share the column's values, as a shop's rows share its store_id."""
     parsed = table.column(position)
     if parsed.texts is None and parsed.numbers is not None:
-        filled = np.sort(parsed.numbers[~np.isnan(parsed.numbers)])
-        return int(np.count_nonzero(np.diff(filled))) + 1 <= kinds.SHARED * len(filled)
+        filled = parsed.numbers[~np.isnan(parsed.numbers)]
+        return 0 < distinct_count(filled) <= kinds.SHARED * len(filled)
     texts = table.text(position)
     if texts.distinct_count() > kinds.SHARED * len(texts):
         return False
@@ -205,7 +216,7 @@ def _numbers_or_codes(
     if forced or not are_codes(table, position, numbers):
         return _numeric_column(table, position, Feature(name, position, kinds.NUMBER, style), numbers)
     known = numbers.values[~np.isnan(numbers.values)]
-    distinct = len(np.unique(known))
+    distinct = distinct_count(known)
     if not wanted and distinct >= kinds.FEWEST_IDENTIFIERS and distinct == len(known):
         return _TextKind(kinds.IDENTIFIER)
     return _TextKind(kinds.CATEGORY, exact=True, holds_codes=True)
@@ -213,10 +224,9 @@ def _numbers_or_codes(
 
 def _numeric_column(table: Table, position: int, feature: Feature, numbers: Numbers) -> Column:
     values, missing = numbers.values, None
-    # One pass shows both faults, since NaN fails every comparison.
-    if values.dtype.kind == "f" and not (is_usual := np.abs(values) <= LARGEST_NUMBER).all():
+    if values.dtype.kind == "f" and not are_all_within(values, LARGEST_NUMBER):
         missing = np.isnan(values)
-        if (too_large := ~(is_usual | missing)).any():
+        if (too_large := np.abs(values) > LARGEST_NUMBER).any():
             row = int(too_large.argmax())
             place = table.place(row, position)
             raise DataError(f"{place}: {values[row]:g} is beyond the limit of ±{LARGEST_NUMBER:g}")

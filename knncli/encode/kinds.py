@@ -7,10 +7,12 @@ import numpy as np
 from knncli.core.arrays import AnyArray, Strings
 from knncli.core.ragged import spread_sample
 from knncli.encode.terms import JSON_LIST, Splitter, bare_tag, list_items, words
+from knncli.read.numbers import distinct_values
 from knncli.read.texts import Texts, name_words
 
 NUMBER, DATE, CATEGORY, TAGS, TEXT, VECTOR = "number", "date", "category", "tag list", "text", "vector"
 IDENTIFIER, CONSTANT = "identifier", "constant"  # these are left out
+TEXT_BY_MEANING = "text by meaning"  # what notes call the vectors of a sentence model
 
 
 def _set_of(words: str) -> frozenset[str]:
@@ -93,7 +95,7 @@ def is_row_counter(name: str, values: AnyArray, low: float, high: float, *, is_u
         made_up = name == "X" or re.fullmatch(r"column\d+", name) is not None  # by R, or for want of a header
         is_counter = " ".join(parts) in _COUNTER_WORDS or rows > LONGEST_SERIES
         is_counter |= (hinted or made_up) and rows >= SHORTEST_COUNTER
-    return (is_counter or is_unnamed or named_as_identifier(name)) and len(np.unique(values)) == rows
+    return (is_counter or is_unnamed or named_as_identifier(name)) and distinct_values(values) == rows
 
 
 def named_as_codes(name: str, values: AnyArray, low: float) -> bool:
@@ -103,7 +105,7 @@ def named_as_codes(name: str, values: AnyArray, low: float) -> bool:
         return False
     if parts[-1] in _CODE_SYSTEMS or (parts[-1] in _PHONE_WORDS and low >= SMALLEST_PHONE_NUMBER):
         return True
-    return parts[-1] == "code" and (low > 0 or len(np.unique(values)) <= MOST_CODES_FROM_ZERO)
+    return parts[-1] == "code" and (low > 0 or distinct_values(values) <= MOST_CODES_FROM_ZERO)
 
 
 def is_padded_code(name: str, cell: str, high: float) -> bool:
@@ -139,9 +141,9 @@ def are_code_lists(cells: Strings, *, pairs_count: bool) -> bool:
 
 def tag_separator(cells: Strings) -> str | None:
     """The mark between tags, or JSON_LIST, if these distinct cells are lists of short items that recur."""
-    if _are_json_lists(cells):
-        return JSON_LIST
     whole = "\0".join(cells.tolist())
+    if "[" in whole and _are_json_lists(cells):
+        return JSON_LIST
     for separator in "|;,":
         marks = whole.count(separator)
         pieces = marks + len(cells)
@@ -199,5 +201,7 @@ def kind_of_text(name: str, cells: Strings, rows: int, *, matching: bool = False
     if unshared and distinct >= FEWEST_IDENTIFIERS:
         # Product names share their words, and people's names hardly do.
         shares_words = words_each >= 2 and len(set(words(joined))) < COMMON_WORDS * word_count
-        return TEXT if shares_words else IDENTIFIER, None
-    return TEXT if unshared and words_each >= WORDS_IN_TEXT - 1 else CATEGORY, None
+        return (TEXT if shares_words else IDENTIFIER), None
+    if unshared and words_each >= WORDS_IN_TEXT - 1:
+        return TEXT, None
+    return CATEGORY, None

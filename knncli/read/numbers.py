@@ -10,6 +10,7 @@ import numpy as np
 
 from knncli.core.arrays import AnyArray, Bools, Floats, Ints, Strings
 from knncli.core.errors import DataError
+from knncli.core.factorize import distinct_count
 from knncli.core.frozen import frozen
 from knncli.core.ragged import spread_sample
 from knncli.core.wording import quoted
@@ -79,10 +80,10 @@ class Numbers:
         with_digits = [count for cell, count in self.unparsed.items() if any(map(str.isdigit, cell))]
         if not with_digits and len(self.unparsed) <= MOST_UNPARSED_WORDS:
             one_word = len(self.unparsed) == 1
-            return unparsed <= len(known) or (one_word and len(np.unique(known)) >= FEWEST_MEASUREMENTS)
+            return unparsed <= len(known) or (one_word and distinct_count(known) >= FEWEST_MEASUREMENTS)
         if unparsed >= len(known) or unparsed > max(1, UNPARSED_SHARE * len(known)):
             return False
-        return max(with_digits, default=0) < RECURRING or len(np.unique(known)) > MOST_GRADES
+        return max(with_digits, default=0) < RECURRING or distinct_count(known) > MOST_GRADES
 
 
 def is_missing(table: Table, cell: str) -> bool:
@@ -187,6 +188,8 @@ def by_row(texts: Texts, level_values: Floats, style: Style) -> Numbers:
 
 def without_markers(values: AnyArray, style: Style) -> AnyArray:
     """values: (rows,). Infinities, and the numbers that --na names, become NaN."""
+    if values.dtype.kind != "f" and not style.na:
+        return values
     missing = np.isinf(values)
     for marker in style.na:
         for group in groups_of(Texts.of([marker])):
@@ -198,6 +201,16 @@ def without_markers(values: AnyArray, style: Style) -> AnyArray:
 def remembered(unparsed: dict[str, int]) -> tuple[str, ...]:
     """The value of `Style.unparsed`."""
     return tuple(sorted(unparsed)[:MOST_REMEMBERED_WORDS])
+
+
+def distinct_values(values: AnyArray) -> int:
+    """values: (rows,), NaN where missing. All the missing count as one."""
+    return distinct_count(np.nan_to_num(values, nan=np.inf))
+
+
+def are_all_within(values: AnyArray, limit: float) -> bool:
+    """values: any shape. Whether none is NaN or beyond ±`limit`, found without a temporary array."""
+    return bool(-limit <= values.min(initial=0) and values.max(initial=0) <= limit)
 
 
 def are_whole(values: AnyArray) -> bool:
@@ -291,7 +304,7 @@ def _level_values(groups: Sequence[Group], count: int, style: Style, parsed: Flo
             is_bound[group.places] = group.form.is_bound
     if is_bound.any():
         exact = values[~is_bound] if parsed is None else np.append(values[~is_bound], parsed)
-        if are_whole(exact) and len(np.unique(exact[~np.isnan(exact)])) < FEWEST_MEASUREMENTS:
+        if are_whole(exact) and distinct_count(exact[~np.isnan(exact)]) < FEWEST_MEASUREMENTS:
             values[is_bound] = np.nan
     return values
 
