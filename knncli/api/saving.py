@@ -31,13 +31,15 @@ def write_model(model: FittedModel | SearchTable, keep: Names | None, file: IO[b
     """With the compared columns, the target, the rows' id, and those that `keep` names."""
     if isinstance(model, SearchTable):
         # Any identifier may be what a query is matched on, so all are kept.
-        kept = sorted(
-            {*model.schema.positions, *model.schema.left_out, *model.table.find_all(keep or (), "--keep")}
-        )
+        named = model.table.find_all(keep or (), "--keep")
+        kept = sorted({*model.schema.positions, *model.schema.left_out, *named})
         save_model(replace(model, table=only_columns(model.table, kept), kept=kept), file)
         return
-    training, named = model.training, [] if (position := id_position(model.schema)) is None else [position]
-    kept = sorted({*model.schema.positions, model.target.position, *named, *training.find_kept(keep or ())})
+    training = model.training
+    positions = {*model.schema.positions, model.target.position, *training.find_kept(keep or ())}
+    if (identifier := id_position(model.schema)) is not None:
+        positions.add(identifier)
+    kept = sorted(positions)
     training = replace(training, table=only_columns(training.table, kept), kept=kept, summary=())
     save_model(replace(model, training=training), file)
 

@@ -19,6 +19,8 @@ from knncli.read.reader import Origin
 
 @frozen
 class Stream:
+    """Queries that one model answers."""
+
     batches: Iterator[Queries]
     places: list[int] | None = None  # of the features that these queries are compared on, unless all
 
@@ -32,7 +34,7 @@ def query_streams(
     reporter: Reporter,
 ) -> list[Stream]:
     if options.query:
-        return list(_typed(training, reader, options, reading, reporter))
+        return list(_typed_streams(training, reader, options, reading, reporter))
     if not options.fill:
         return [Stream(reader.stream(origin, reading, reporter))]
     table, data = training.table, training.data
@@ -44,7 +46,7 @@ def query_streams(
     return [Stream(iter([Queries(table, data.values, matched, empty & comparable)]))]
 
 
-def _typed(
+def _typed_streams(
     training: TrainingSet,
     reader: QueryReader,
     options: PredictOptions,
@@ -61,6 +63,7 @@ def _typed(
         )
 
     def compared(row: dict[int, str]) -> list[int] | None:
+        """The places of the features to compare, or None for all."""
         named = [at for at, position in enumerate(schema.positions) if position in row]
         # Gower skips the other columns by itself, and a place needs both its coordinates.
         is_whole = len(named) in (0, len(schema.features)) or metric.skips_missing or metric.is_geographic

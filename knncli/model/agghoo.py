@@ -17,8 +17,8 @@ from knncli.model.predictor import Predictor
 from knncli.tuning.holdout import MOST_CHECKED, Holdout
 from knncli.tuning.scores import best_of, score_names
 from knncli.tuning.splits import Split, shuffled
-from knncli.tuning.trials import Fold, Trial, default_ks
-from knncli.tuning.validation import Validator
+from knncli.tuning.trials import Trial, default_ks
+from knncli.tuning.validation import Fold, Validator
 from knncli.vote.settings import Setting
 from knncli.vote.tally import leading
 

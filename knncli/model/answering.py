@@ -1,7 +1,10 @@
 """A model set up for one question: what it adds to each vote, here or on a cluster's workers."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,14 +17,18 @@ from knncli.core.wording import listed, quoted
 from knncli.encode.encoder import Encoder
 from knncli.encode.features import Values
 from knncli.encode.target import Target
-from knncli.model.agghoo import AgghooEnsemble
 from knncli.model.diagnostics import Forward
-from knncli.model.explaining import Explainer
-from knncli.model.intervals import Conformal, rows_needed
 from knncli.model.model import FittedModel
 from knncli.model.predictions import Predictions, Request
 from knncli.model.predictor import Predictor
 from knncli.read.texts import Matcher
+
+if TYPE_CHECKING:
+    from knncli.model.agghoo import AgghooEnsemble
+    from knncli.model.explaining import Explainer
+    from knncli.model.intervals import Conformal
+
+PRINTED_DECIMALS = 10  # a probability that is printed as the threshold must reach it
 
 
 @frozen
@@ -35,23 +42,21 @@ class Answerer:
     explainer: Explainer | None = None
 
     @staticmethod
-    def of(model: FittedModel, options: PredictOptions, lists_neighbours: bool) -> "Answerer":
+    def of(model: FittedModel, options: PredictOptions, lists_neighbours: bool) -> Answerer:
         data, diagnostics = model.training.data, model.diagnostics
         positive = None if options.positive is None else class_named(options.positive, data.target)
         conformal = forward = explainer = None
-        if (
-            options.interval
-            and (found := diagnostics.conformal)
-            and len(found.errors) >= rows_needed(options.interval)
-        ):
-            conformal, forward = found, diagnostics.forward
+        if options.interval and diagnostics.conformal and diagnostics.conformal.supports(options.interval):
+            conformal, forward = diagnostics.conformal, diagnostics.forward
         if options.explain:
-            explainer = Explainer(
+            from knncli.model import explaining
+
+            explainer = explaining.Explainer(
                 data.values, diagnostics.distance_baseline, diagnostics.importance, diagnostics.typical_rows
             )
         # Two classes always get probabilities, since the score on the queries includes ROC AUC.
         proba = options.proba or positive is not None or data.class_count == 2
-        request = Request(proba, conformal is not None, lists_neighbours)
+        request = Request(proba, spread=conformal is not None, neighbours=lists_neighbours)
         return Answerer(model.predictor, request, options, positive, conformal, forward, explainer)
 
     def answer(self, values: Sequence[Values], advance: Callable[[int], None] | None = None) -> Predictions:
@@ -63,9 +68,8 @@ class Answerer:
                     advance(len(positions))
                 yield positions, block
 
-        answers = self._with_interval(
-            self._thresholded(Predictions.gathered(blocks(), values[0].shape[0])), values
-        )
+        answers = Predictions.gathered(blocks(), values[0].shape[0])
+        answers = self._with_interval(self._thresholded(answers), values)
         if self.explainer is not None and isinstance(self.predictor, Predictor):
             return self.explainer.explain(self.predictor, values, answers)
         return answers
@@ -74,11 +78,10 @@ class Answerer:
         """The positive class from the threshold up, and below it the likeliest other one."""
         if self.positive is None or self.options.threshold is None or answers.proba is None:
             return answers
-        others = np.where(np.arange(answers.proba.shape[1]) == self.positive, -1, answers.proba).argmax(
-            axis=1
-        )
-        others = np.where(answers.prediction == self.positive, others, answers.prediction)
-        reaches = np.round(answers.proba[:, self.positive], 10) >= self.options.threshold  # as it is printed
+        is_positive = np.arange(answers.proba.shape[1]) == self.positive
+        runner_up = np.where(is_positive, -1, answers.proba).argmax(axis=1)
+        others = np.where(answers.prediction == self.positive, runner_up, answers.prediction)
+        reaches = np.round(answers.proba[:, self.positive], PRINTED_DECIMALS) >= self.options.threshold
         prediction = np.where(reaches, self.positive, others)
         confidence = answers.proba[np.arange(len(prediction)), prediction]
         return replace(answers, prediction=prediction, confidence=confidence, tied=None)

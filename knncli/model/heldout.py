@@ -9,7 +9,8 @@ from knncli.core.arrays import Bools, Floats, Ints
 from knncli.core.frozen import frozen
 from knncli.encode.dataset import Dataset
 from knncli.model.predictor import rows_searched, spread_neighbours
-from knncli.tuning.trials import Fold, guesses, validate
+from knncli.tuning.trials import guesses, validate
+from knncli.tuning.validation import Fold
 from knncli.vote.neighbourhoods import Neighbourhoods
 from knncli.vote.settings import Setting
 from knncli.vote.votes import Votes

@@ -8,7 +8,7 @@ from knncli.core.arrays import Floats, Ints
 from knncli.core.threads import slices
 from knncli.encode.dataset import Dataset
 from knncli.tuning.scores import row_scores
-from knncli.tuning.trials import Fold
+from knncli.tuning.validation import Fold
 from knncli.vote.neighbourhoods import Neighbourhoods, kneighbours
 from knncli.vote.settings import Setting
 from knncli.vote.votes import Votes

@@ -18,6 +18,7 @@ CAUTION = 0.5  # standard errors added to the level, since few checked rows may 
 
 
 def rows_needed(level: float) -> int:
+    """The fewest checked rows whose errors can show an interval of that level."""
     return max(2, math.ceil(level / (1 - level) - 1e-9))
 
 
@@ -43,6 +44,9 @@ class Conformal:
         unscaled = Conformal(errors, least_spread, far, limits)
         scaled = np.sort(errors / unscaled.difficulty(held_out.spread, held_out.nearest))
         return Conformal(scaled, least_spread, far, limits, min(exact_share, MOST_EXACT))
+
+    def supports(self, level: float) -> bool:
+        return len(self.errors) >= rows_needed(level)
 
     def difficulty(self, spread: Floats, nearest: Floats) -> Floats:
         """How much the neighbours disagree, times how unusually far they are. Both: (queries,)."""

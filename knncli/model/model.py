@@ -1,29 +1,30 @@
 """The fitted model: all that was learned from a table, and all that a query needs."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from knncli.core.arrays import Targets
 from knncli.core.frozen import frozen
 from knncli.encode.encoder import Encoder
 from knncli.encode.schema import Schema
 from knncli.encode.target import Target
-from knncli.model.agghoo import AgghooEnsemble
 from knncli.model.diagnostics import Diagnostics, LazyDiagnostics
 from knncli.model.predictor import Predictor
 from knncli.model.training import TrainingSet
 from knncli.neighbours.index import Index
 from knncli.tuning.holdout import Holdout
 from knncli.tuning.leaks import leak_warnings
-from knncli.tuning.selftune import Choice, SelfTuned, self_tune
-from knncli.tuning.validation import Validator
+from knncli.tuning.validation import Choice
 from knncli.vote.settings import Setting
+
+if TYPE_CHECKING:
+    from knncli.model.agghoo import AgghooEnsemble
 
 
 @frozen
 class FittedModel:
     training: TrainingSet
-    predictor: Predictor | AgghooEnsemble
+    predictor: "Predictor | AgghooEnsemble"
     diagnostics: Diagnostics | LazyDiagnostics
     notes: Sequence[str] = ()  # on what was found among the rows
     warnings: Sequence[str] = ()
@@ -42,7 +43,7 @@ class FittedModel:
 
     @property
     def members(self) -> Sequence[Predictor]:
-        return self.predictor.members if isinstance(self.predictor, AgghooEnsemble) else [self.predictor]
+        return [self.predictor] if isinstance(self.predictor, Predictor) else self.predictor.members
 
     @property
     def encoder(self) -> Encoder:
@@ -59,29 +60,30 @@ class FittedModel:
 
     @property
     def is_self_tuned(self) -> bool:
-        return self.training.options.k is None and not self.training.options.agghoo
+        return self.training.is_self_tuned
 
 
 def fit_model(training: TrainingSet) -> FittedModel:
     data, options = training.data, training.options
-    is_self_tuned = options.k is None and not options.agghoo
     # Textbook kNN lets every row vote, copies and all.
-    holdout = Holdout(data, options.seed, is_self_tuned or options.scale == "learned", training.times)
+    merges_copies = training.is_self_tuned or options.scale == "learned"
+    holdout = Holdout(data, options.seed, merges_copies, training.times)
     predictor: Predictor | AgghooEnsemble
-
-    def fixed(setting: Setting) -> SelfTuned:
-        setting = replace(setting, k=min(setting.k, len(holdout.data.rows)))
-        validator = Validator(holdout, setting.scale, setting.metric, options.balance, options.effort)
-        return SelfTuned(Choice(validator, setting))
-
+    notes = []
     if options.agghoo:
-        predictor = AgghooEnsemble.fit(data, options)
-        diagnostics = LazyDiagnostics(fixed(predictor.setting), is_self_tuned=False)
+        from knncli.model import agghoo
+
+        predictor = agghoo.AgghooEnsemble.fit(data, options)
+        diagnostics = LazyDiagnostics(Choice.fixed(holdout, predictor.setting, options))
+    elif options.k is not None:
+        choice = Choice.fixed(holdout, Setting.textbook(options.k, options), options)
+        diagnostics = LazyDiagnostics(choice)
+        predictor = Predictor(choice.validator.reference, choice.setting)
     else:
-        tuned = (
-            self_tune(holdout, options) if options.k is None else fixed(Setting.textbook(options.k, options))
-        )
-        diagnostics = LazyDiagnostics(tuned, is_self_tuned)
+        from knncli.tuning.selftune import self_tune
+
+        tuned = self_tune(holdout, options)
+        diagnostics = LazyDiagnostics(tuned.best, tuned.nested, is_self_tuned=True)
         predictor = Predictor(tuned.best.validator.reference, tuned.best.setting, diagnostics.calibration)
-    notes = holdout.findings() if is_self_tuned else []
+        notes = holdout.findings()
     return FittedModel(training, predictor, diagnostics, notes, leak_warnings(data))

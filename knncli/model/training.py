@@ -34,6 +34,10 @@ class TrainingSet:
     typed_classes: Sequence[object] | None = None  # each class as the number or truth value that a frame held
     summary: Sequence[str] = ()  # notes on the compared columns
 
+    @property
+    def is_self_tuned(self) -> bool:
+        return self.options.k is None and not self.options.agghoo
+
     def find_kept(self, names: Names) -> list[int]:
         """The positions of the columns that --keep names."""
         positions = self.table.find_all(names, "--keep")
@@ -43,25 +47,23 @@ class TrainingSet:
         return positions
 
     def has_values(self) -> Bools:
-        """Whether each row of the table has anything to be compared on."""
+        """Whether each row of the table has anything to be compared on: (table rows,)."""
         present = [is_present(*pair) for pair in zip(self.data.features, self.data.values, strict=True)]
-        return (
-            np.all(present, axis=0)
-            if definition(self.options.metric).is_geographic
-            else np.any(present, axis=0)
-        )
+        needs_all = definition(self.options.metric).is_geographic  # a place needs both its coordinates
+        return np.all(present, axis=0) if needs_all else np.any(present, axis=0)
 
     def narrowed(self, places: Sequence[int]) -> "TrainingSet":
         """Only those features, and only the rows that have one of them."""
         data = self.data.with_features(places)
         present = replace(self, data=data).has_values()
-        if not len(rows := data.rows[present[data.rows]]):
-            names = listed(feature.name for feature in data.features)
+        rows = data.rows[present[data.rows]]
+        names = listed(feature.name for feature in data.features)
+        if not len(rows):
             raise DataError(
                 f"no row of {self.table.name} has both a {data.target.name} and a value in {names}"
             )
         options = replace(self.options, k=self.options.k and min(self.options.k, len(rows)))
-        summary = f"comparing only what -q names: {listed(feature.name for feature in data.features)}"
+        summary = f"comparing only what -q names: {names}"
         if len(rows) < len(data.rows):
             summary += f", in the {len(rows):,} rows that have any"
         return replace(self, data=data.with_rows(rows), options=options, summary=[summary])

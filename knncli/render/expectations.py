@@ -17,18 +17,20 @@ SCORE_LABELS = {
     "r2": "R²",
 }
 TELLING_SCORES = ("accuracy", "roc-auc", "mae", "rmse")  # any mix of answers beats guessing at macro F1
+IN_TARGET_UNITS = ("mae", "rmse")
 FEWEST_TO_DOUBT = 30  # checked rows; on fewer, even a good model cannot be told from guessing
 MOST_DECIMALS, MOST_DIGITS = 6, 12  # beyond them, a figure is written with an exponent
+ROUNDS_TO_TWO = 1.95  # a margin that starts with less is written with a second digit
 
 
 def decimals_for(value: float, margin: float | None) -> int:
     """Down to the margin's first digit, or its second where the first is 1. Negative for tens and up."""
     size = margin or abs(value) / 100
-    return -math.floor(math.log10(size / 1.95)) if size else 0
+    return -math.floor(math.log10(size / ROUNDS_TO_TWO)) if size else 0
 
 
 def rounded(value: float, decimals: int) -> str:
-    value = round(value, decimals) + 0.0
+    value = round(value, decimals) + 0.0  # adding 0 turns -0.0 into 0.0
     if decimals > MOST_DECIMALS or abs(value) >= 10**MOST_DIGITS:
         return f"{value:.6g}"
     return f"{value:.{max(decimals, 0)}f}"
@@ -38,33 +40,39 @@ def score_figures(evaluation: Evaluation, name: str) -> tuple[str, str, str]:
     """The score, its margin if it has one, and the baseline's score."""
     score, margin, baseline = evaluation.scores[name], evaluation.margins.get(name), evaluation.baseline[name]
     decimals = decimals_for(score, margin)
-    if name not in ("mae", "rmse"):
-        decimals = max(decimals, 2)
-    coarser = min(decimals, max(decimals_for(baseline, None), 0)) if name in ("mae", "rmse") else decimals
+    if name in IN_TARGET_UNITS:  # guessing's error may be far larger, and then needs fewer decimals
+        baseline_decimals = min(decimals, max(decimals_for(baseline, None), 0))
+    else:
+        decimals = baseline_decimals = max(decimals, 2)
     return (
         rounded(score, decimals),
         "" if margin is None else rounded(margin, decimals),
-        rounded(baseline, coarser),
+        rounded(baseline, baseline_decimals),
     )
 
 
 def headline_scores(model: FittedModel, evaluation: Evaluation) -> list[str]:
     classes = model.training.data.class_count
-    names = ["mae", "rmse"]
-    if classes:
-        names = [
-            "balanced-accuracy" if model.training.options.balance else "accuracy",
-            *["roc-auc"] * (classes == 2),
-        ]
+    accuracy = "balanced-accuracy" if model.training.options.balance else "accuracy"
+    if not classes:
+        names = ["mae", "rmse"]
+    elif classes == 2:
+        names = [accuracy, "roc-auc"]
+    else:
+        names = [accuracy]
     return [name for name in names if name in evaluation.scores]
 
 
 def _in_words(model: FittedModel, evaluation: Evaluation) -> str:
-    phrases = []
-    for number, name in enumerate(headline_scores(model, evaluation)):
+    phrases: list[str] = []
+    for name in headline_scores(model, evaluation):
         score, margin, baseline = score_figures(evaluation, name)
-        phrases.append(f"{SCORE_LABELS[name]} {score}" + f" ± {margin}" * bool(margin))
-        phrases[-1] += f" (guessing: {baseline})" * (number == 0)
+        phrase = f"{SCORE_LABELS[name]} {score}"
+        if margin:
+            phrase += f" ± {margin}"
+        if not phrases:
+            phrase += f" (guessing: {baseline})"
+        phrases.append(phrase)
     return ", ".join(phrases)
 
 
@@ -89,18 +97,16 @@ def forward_expectation(model: FittedModel) -> str:
 
 
 def doubts(model: FittedModel) -> list[str]:
-    evaluation, target = model.diagnostics.evaluation, model.target
+    """The warnings that validation gives cause for."""
+    evaluation, target, data = model.diagnostics.evaluation, model.target, model.training.data
     if evaluation is None:
-        return ["no row can be held out, so nothing was validated"] * (len(model.training.data.rows) > 1)
-    if len(evaluation.truth) < FEWEST_TO_DOUBT or model.training.data.class_count == 1:
+        return ["no row can be held out, so nothing was validated"] if len(data.rows) > 1 else []
+    if len(evaluation.truth) < FEWEST_TO_DOUBT or data.class_count == 1:
         return []
     if not any(evaluation.beats_guessing(name) for name in evaluation.scores if name in TELLING_SCORES):
         return [f"on held-out rows, {target.name} is predicted no better than by guessing"]
-    if (
-        target.classes is not None
-        and len(target.classes) == 2
-        and len(set(evaluation.prediction.tolist())) == 1
-    ):
+    is_constant = evaluation.prediction.min() == evaluation.prediction.max()
+    if is_constant and target.classes is not None and len(target.classes) == 2:
         usual = int(evaluation.prediction[0])
         return [
             f"every held-out row was predicted {quoted(target.classes[usual])}. To find the likeliest "

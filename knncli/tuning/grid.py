@@ -21,8 +21,8 @@ from knncli.tuning.schemes import Scheme
 from knncli.tuning.scores import ERRORS, best_of, checked_score
 from knncli.tuning.selftune import can_learn
 from knncli.tuning.splits import Split
-from knncli.tuning.trials import Fold, Outcome, Trial, baseline_score, default_ks, guesses
-from knncli.tuning.validation import Validator
+from knncli.tuning.trials import Outcome, Trial, baseline_score, default_ks, guesses
+from knncli.tuning.validation import Fold, Validator
 from knncli.vote.settings import Setting
 
 SMALL_TABLE = 3_000_000  # values; below this, a split per core beats sharing each search

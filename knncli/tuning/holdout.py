@@ -3,16 +3,18 @@
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from knncli.core.arrays import Floats, Ints
+from knncli.core.factorize import factorize
 from knncli.core.frozen import frozen
 from knncli.core.wording import counted
 from knncli.encode.dataset import Dataset
-from knncli.encode.ordering import in_content_order
-from knncli.tuning.copies import Copies, find_copies
-from knncli.tuning.near_copies import connected, find_near_copies
+
+if TYPE_CHECKING:
+    from knncli.tuning.copies import Copies
 
 FOLDS = 3
 SHORT_TABLE, SHORT_TABLE_FOLDS = 100, 6  # rows; two thirds of so few learn much less than all of them do
@@ -40,7 +42,7 @@ class HeldOutSplit:
 
 
 class Holdout:
-    """Each part is worked out on first use, since textbook kNN needs none of it.
+    """Each part is imported and worked out on first use, since textbook kNN needs none of it.
 
     With `merges_copies` a copy neither votes nor is checked. Without, it is held out with its original.
     With `times` (table rows,), every split goes forward in time.
@@ -50,7 +52,9 @@ class Holdout:
         self._given, self.seed, self._merges_copies, self.times = data, seed, merges_copies, times
 
     @cached_property
-    def copies(self) -> Copies | None:
+    def copies(self) -> "Copies | None":
+        from knncli.tuning.copies import find_copies
+
         return find_copies(self._given)
 
     @cached_property
@@ -76,6 +80,9 @@ class Holdout:
 
     @cached_property
     def near_copies(self) -> Ints | None:
+        """A group number for each row, (table rows,), if many rows have a near-copy."""
+        from knncli.tuning.near_copies import find_near_copies
+
         distinct = self._in_content_order
         if self.copies is not None and not self._merges_copies:
             distinct = distinct.with_rows(distinct.rows[np.isin(distinct.rows, self.copies.kept)])
@@ -83,6 +90,8 @@ class Holdout:
 
     @cached_property
     def _in_content_order(self) -> Dataset:
+        from knncli.encode.ordering import in_content_order
+
         return in_content_order(self.data, self.seed)
 
     @cached_property
@@ -93,11 +102,12 @@ class Holdout:
         groupings = [groups for groups in (data.groups, copies, self.near_copies) if groups is not None]
         if not groupings:
             return data
+        from knncli.tuning.near_copies import connected
+
         links = np.concatenate([_first_of_group(groups, data.rows) for groups in groupings])
         joined = connected(np.tile(data.rows, len(groupings)), links, len(data.y))
         groups = np.zeros(len(data.y), np.intp)
-        _, first, group = np.unique(joined[data.rows], return_index=True, return_inverse=True)
-        groups[data.rows] = np.argsort(np.argsort(first))[group]
+        groups[data.rows] = factorize(joined[data.rows])[0]
         return replace(data, groups=groups)
 
     @cached_property

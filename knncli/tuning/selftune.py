@@ -12,8 +12,8 @@ from knncli.encode.dataset import Dataset
 from knncli.metrics.metric import definition
 from knncli.tuning.holdout import Holdout
 from knncli.tuning.scores import row_scores
-from knncli.tuning.trials import K_LADDER, Fold, sweep
-from knncli.tuning.validation import Validator
+from knncli.tuning.trials import K_LADDER, sweep
+from knncli.tuning.validation import Choice, Fold, Validator
 from knncli.vote.settings import Setting
 from knncli.vote.tally import leading
 from knncli.vote.votes import ClassShares, Votes
@@ -39,12 +39,6 @@ SCREENED_FROM, SCREENED_SHARE = 5000, 0.2  # rows from which plain scaling is fi
 EVIDENCE = 1.5  # standard errors by which the best setting must beat guessing to be believed
 FEWEST_TO_DOUBT = 30  # checked rows; fewer could never show that much
 NESTED_UP_TO, NESTED_PARTS = 1500, 5  # with more checked rows, choosing on them flatters a score too little
-
-
-@frozen
-class Choice:
-    validator: Validator
-    setting: Setting
 
 
 @frozen

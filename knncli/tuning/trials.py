@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from knncli.core.frozen import frozen
 from knncli.core.threads import slices
 from knncli.encode.dataset import Dataset
 from knncli.tuning.scores import CONFUSION, RunningScores
+from knncli.tuning.validation import Fold
 from knncli.vote.neighbourhoods import Neighbourhoods, kneighbours
-from knncli.vote.reference import ReferenceSet
 from knncli.vote.votes import ClassShares, Votes
 from knncli.vote.weights import rows_needed
 
@@ -25,14 +25,6 @@ def default_ks(training_rows: int, class_count: int) -> list[int]:
     """Odd for two classes, so that equal votes cannot split evenly."""
     top = min(max(15, 2.5 * math.sqrt(training_rows)), max(1, 0.7 * training_rows))
     return [k for k in K_LADDER if k <= top and (k % 2 or class_count != 2)]
-
-
-class Fold(NamedTuple):
-    """Who votes, and on which rows of the table."""
-
-    reference: ReferenceSet
-    rows: Ints
-    leave_one_out: bool = False  # the rows are in the reference set, and none votes on itself
 
 
 def validate(

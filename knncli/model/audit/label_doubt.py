@@ -29,8 +29,8 @@ from knncli.tuning.copies import BY_CHANCE, chance_of_records
 from knncli.tuning.holdout import ABSENT_SHARE, CROSS_FITTED_UP_TO, Holdout
 from knncli.tuning.near_copies import connected, find_near_copies
 from knncli.tuning.selftune import can_learn, self_tune
-from knncli.tuning.trials import Fold, validate
-from knncli.tuning.validation import REFITTED_UP_TO
+from knncli.tuning.trials import validate
+from knncli.tuning.validation import REFITTED_UP_TO, Fold
 from knncli.vote.neighbourhoods import Neighbourhoods
 from knncli.vote.reference import ReferenceSet
 from knncli.vote.settings import Setting

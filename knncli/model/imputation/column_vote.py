@@ -17,7 +17,8 @@ from knncli.model.imputation.trend import Trend
 from knncli.model.imputation.weights import learn_weights
 from knncli.model.table_inputs import Inputs
 from knncli.tuning.scores import row_scores
-from knncli.tuning.trials import Fold, sweep
+from knncli.tuning.trials import sweep
+from knncli.tuning.validation import Fold
 from knncli.vote.reference import ReferenceSet
 from knncli.vote.settings import Setting
 from knncli.vote.votes import Votes

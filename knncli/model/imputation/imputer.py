@@ -25,7 +25,7 @@ from knncli.model.table_order import content_order
 from knncli.tuning.copies import find_copies
 from knncli.tuning.holdout import Holdout
 from knncli.tuning.selftune import self_tune
-from knncli.tuning.validation import Validator
+from knncli.tuning.validation import Choice
 from knncli.vote.settings import Setting
 
 FEWEST_TO_LEARN = 8  # rows with a value; fewer are compared by standard scaling
@@ -175,11 +175,10 @@ def _as_predict_fits(data: Dataset, options: FitOptions) -> ColumnVote:
     """Textbook kNN with -k, and otherwise self-tuned."""
     holdout = Holdout(data, options.seed, merges_copies=options.k is None or options.scale == "learned")
     if options.k is None:
-        best = self_tune(holdout, options).best
-        return ColumnVote(data, best.validator.reference, best.setting)
-    setting = Setting.textbook(min(options.k, len(holdout.data.rows)), options)
-    validator = Validator(holdout, setting.scale, setting.metric, balance=False, effort=options.effort)
-    return ColumnVote(data, validator.reference, setting)
+        choice = self_tune(holdout, options).best
+    else:
+        choice = Choice.fixed(holdout, Setting.textbook(options.k, options), options)
+    return ColumnVote(data, choice.validator.reference, choice.setting)
 
 
 def _predict(vote: ColumnVote, rows: Ints, request: Request) -> Predictions:
