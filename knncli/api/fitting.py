@@ -104,7 +104,8 @@ def _describe_validation(model: FittedModel, reporter: Reporter, is_narrowed: bo
     with reporter.stage("Validating"):
         if expected := expectation(model):
             parts.append(expected)
-        reporter.note("; ".join(parts))
+        if parts:
+            reporter.note("; ".join(parts))
         if reporter.listening and (later := forward_expectation(model)):
             reporter.note(later)
     for text in doubts(model):

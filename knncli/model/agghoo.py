@@ -49,9 +49,10 @@ class AgghooEnsemble:
             return Predictor(reference, Setting.textbook(int(ks[best_of(outcome.scores[0], score)]), options))
 
         members = list(in_parallel(fit_member, shuffled(len(rows), SPLITS, HELD_OUT, options.seed)))
-        return AgghooEnsemble(
-            members, np.bincount(data.y[data.rows]) if data.class_count else np.empty(0, int)
-        )
+        class_sizes = np.empty(0, int)
+        if data.class_count:  # the rows in use may lack some of the table's classes
+            class_sizes = np.bincount(data.y[data.rows], minlength=data.class_count)
+        return AgghooEnsemble(members, class_sizes)
 
     @property
     def setting(self) -> Setting:

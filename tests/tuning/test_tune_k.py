@@ -255,6 +255,21 @@ def test_agghoo_is_the_mean_of_predictors_tuned_on_their_own_splits():
     assert f"k = {', '.join(map(str, ks))}" in "\n".join(found.attrs["notes"])
 
 
+def test_agghoo_gives_no_share_to_a_class_that_the_compared_rows_lack(knn):
+    table = "a,b,y\n" + "".join(f"{n},{n},p\n{n},{100 + n},q\n{n},,z\n" for n in range(10))
+    [row] = knn("predict", "-", "-t", "y", "-q", "b=1", "--agghoo", "--proba", stdin=table).rows
+    assert (row["prediction"], row["p_p"], row["p_q"], row["p_z"]) == ("p", "1", "0", "0")
+
+
+def test_no_blank_note_where_nothing_can_be_held_out(knn):
+    table = "a,g,c,y\n1,1,5,p\n2,1,6,p\n3,1,8,q\n,2,9,q\n"
+    run = knn("predict", "-", "-t", "y", "-q", "a=1", "-k", 1, "--group-column", "g", stdin=table)
+    assert run.err.splitlines()[-2:] == [
+        "comparing only what -q names: a, in the 3 rows that have any",
+        "warning: no row can be held out, so nothing was validated",
+    ]
+
+
 @pytest.mark.parametrize(
     ("options", "code", "message"),
     [
