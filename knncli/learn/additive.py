@@ -9,7 +9,7 @@ import numpy as np
 
 from knncli.core.arrays import Floats, Ints
 from knncli.core.frozen import frozen
-from knncli.encode.embedding import IDENTITY, LOG
+from knncli.encode.embedding import IDENTITY, LARGEST_LOG, LOG
 from knncli.learn.design import Design
 from knncli.learn.network import Ensemble, Objective
 from knncli.learn.sample import standardised
@@ -19,10 +19,11 @@ PENALTIES = np.array([0.1, 3, 30, 300, 3000])  # the best by leave-one-out error
 # Each signal's own value is a further column, this much larger than the others and so all but unpenalised,
 # given enough rows for each signal.
 LINE_SIZE, ROWS_PER_LINE = 50.0, 10
+LEAST_LINE_SPREAD = 0.01  # assumed, so that a nearly constant signal is not blown up
 LEAST_RATIO, GREATEST_RATIO = 1.5, 1e9  # of the largest target to the least, for effects to multiply
 MOST_NEGATIVE = 0.02  # adding effects is wrong if it makes more than this share of a positive target negative
 NEGLIGIBLE_VARIANCE = 1e-6  # beside the least penalty
-BLENDS = (0, 0.2, 0.4, 0.6, 0.8, 0.9, 1)
+BLENDS = (0, 0.2, 0.4, 0.6, 0.8, 0.9, 1)  # the additive model's share of the scores
 
 
 @frozen
@@ -37,12 +38,7 @@ class Ridge:
     def of(design: Design) -> "Ridge":
         matrix = design.matrix[:MOST_ROWS].astype(float)
         matrix -= matrix.mean(axis=0)
-        lines, ramps = np.zeros((matrix.shape[1], 0)), design.layer.ramps
-        if ramps is not None and len(matrix) >= ROWS_PER_LINE * design.signal_count:
-            lines, own = np.zeros((matrix.shape[1], design.signal_count)), np.arange(len(ramps.signals))
-            shares = ramps.widths / (ramps.highs - ramps.lows)[ramps.signals]
-            lines[own, ramps.signals] = shares / design.basis[own, own]
-            lines *= LINE_SIZE / np.maximum((matrix @ lines).std(axis=0), 0.01)
+        lines = _linear_terms(design, matrix)
         matrix = np.hstack([matrix, matrix @ lines])
         if len(matrix) < matrix.shape[1]:  # the smaller Gram matrix will do
             variances, vectors = np.linalg.eigh(matrix @ matrix.T)
@@ -60,9 +56,8 @@ class Ridge:
 
     def leave_one_out(self, targets: Floats) -> tuple[float, Floats]:
         """The best penalty, and each row's residual (rows,) under it, from a fit without that row."""
-        leverages = np.square(self.components) @ (1 / (self.variances[:, None] + PENALTIES)) + 1 / len(
-            targets
-        )
+        inverses = 1 / (self.variances[:, None] + PENALTIES)  # (components, penalties)
+        leverages = np.square(self.components) @ inverses + 1 / len(targets)
         residuals = np.column_stack([self.residuals(targets, penalty) for penalty in PENALTIES])
         residuals /= np.maximum(1 - leverages, 1e-9)
         best = int(np.square(residuals).sum(axis=0).argmin())
@@ -74,11 +69,21 @@ class Ridge:
             # Leaving rows out is the same as giving them the targets that the other rows predict.
             own = self.components[without]
             hat = own / (self.variances + penalty) @ own.T + 1 / len(targets)
-            misses = np.linalg.solve(
-                (1 + 1e-9) * np.eye(len(own)) - hat, self.residuals(targets, penalty)[without]
-            )
+            residuals = self.residuals(targets, penalty)[without]
+            misses = np.linalg.solve((1 + 1e-9) * np.eye(len(own)) - hat, residuals)
             targets = targets - np.bincount(without, misses, len(targets))
         return self.loadings @ (targets @ self.components / (self.variances + penalty))
+
+
+def _linear_terms(design: Design, matrix: Floats) -> Floats:
+    """Each signal's own value as a weighted sum of its ramps: (columns, signals), or (columns, 0)."""
+    ramps = design.layer.ramps
+    if ramps is None or len(matrix) < ROWS_PER_LINE * design.signal_count:
+        return np.zeros((matrix.shape[1], 0))
+    lines, own = np.zeros((matrix.shape[1], design.signal_count)), np.arange(len(ramps.signals))
+    shares = ramps.widths / (ramps.highs - ramps.lows)[ramps.signals]
+    lines[own, ramps.signals] = shares / design.basis[own, own]
+    return lines * (LINE_SIZE / np.maximum((matrix @ lines).std(axis=0), LEAST_LINE_SPREAD))
 
 
 @frozen
@@ -107,7 +112,7 @@ def fit_additive(design: Design) -> AdditiveFit:
     multiplied, log_guesses = fit(LOG, np.log(y))
     if np.mean(added_guesses * added.unit + y.mean() < 0) > MOST_NEGATIVE:
         return multiplied
-    multiplied_guesses = np.exp(np.clip(log_guesses * multiplied.unit, -30, 30))
+    multiplied_guesses = np.exp(np.clip(log_guesses * multiplied.unit, -LARGEST_LOG, LARGEST_LOG))
     agreements = [added.targets @ standardised(guesses)[0] for guesses in (added_guesses, multiplied_guesses)]
     return multiplied if agreements[1] > agreements[0] else added
 
@@ -118,7 +123,7 @@ def blended(ensemble: Ensemble, additive: AdditiveFit, design: Design, objective
     losses = np.zeros(len(BLENDS))
     for member, rows in enumerate(ensemble.held_out):
         x = design.matrix[rows]
-        network, ridge = ensemble.member(member).forward(x)[0][0], x @ weights[member] + biases[member]
+        network, ridge = ensemble.member_scores(member, x), x @ weights[member] + biases[member]
         losses += [objective.total_loss(network + share * (ridge - network), rows) for share in BLENDS]
     return ensemble.mixed_with(weights, biases, BLENDS[int(losses.argmin())])
 

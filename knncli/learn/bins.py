@@ -16,15 +16,16 @@ CYCLE_SPANS = {VALUE: 0, HOUR: 86_400, WEEKDAY: 7 * 86_400, SEASON: 366 * 86_400
 
 def fit_ramps(sample: Sample) -> Ramps | None:
     """None if no number or date varies."""
-    signals = []
+    signals = []  # each a feature's place, a cycle, and the values
     for at in sample.features:
         feature = sample.data.features[at]
         if feature.is_numeric:
             values = sample.data.values[at][sample.rows]
-            span = np.fmax.reduce(values) - np.fmin.reduce(values)
+            span = _span(values)
             cycles = CYCLE_SPANS if feature.kind == kinds.DATE else {VALUE: 0}
-            signals += [(at, cycle, signal_of(values, cycle)) for cycle in cycles if span > cycles[cycle]]
-    signals = [signal for signal in signals if np.fmin.reduce(signal[2]) < np.fmax.reduce(signal[2])]
+            for cycle, least_span in cycles.items():
+                if span > least_span and _span(column := signal_of(values, cycle)) > 0:
+                    signals.append((at, cycle, column))
     if not signals:
         return None
     affordable = min(MOST_BINS, BIN_BUDGET / len(signals), BINS_PER_ROOT_ROW * len(sample.rows) ** 0.5)
@@ -42,6 +43,11 @@ def fit_ramps(sample: Sample) -> Ramps | None:
         widths=np.concatenate([np.diff(own) for own in edges]),
         flagged=np.flatnonzero([len(values) + FEWEST_MISSING <= len(sample.rows) for values in known]),
     )
+
+
+def _span(values: Floats) -> float:
+    """The range, ignoring NaN."""
+    return np.fmax.reduce(values) - np.fmin.reduce(values)
 
 
 def _bin_edges(values: Floats, bins: int) -> Floats:

@@ -5,7 +5,7 @@ import numpy as np
 from knncli.core.frozen import frozen
 
 EFFORTS = {"low": 0.3, "normal": 1.0, "high": 3.0}  # each multiplies the steps
-ROWS_PER_STEP = 4
+ROWS_PER_STEP, ROWS_PER_NCA_STEP = 4, 20
 FEWEST_STEPS, MOST_STEPS = 60, 1500
 FEWEST_NCA_STEPS, MOST_NCA_STEPS = 16, 100
 NCA_CANDIDATES = 4096
@@ -32,7 +32,7 @@ class Budget:
         else:
             members, width = QUICK_NETWORK if effort == "low" or rows <= SMALL_TABLE else NORMAL_NETWORK
         steps = np.clip(rows / ROWS_PER_STEP, FEWEST_STEPS, MOST_STEPS)
-        nca_steps = np.clip(rows / 20, FEWEST_NCA_STEPS, MOST_NCA_STEPS)
+        nca_steps = np.clip(rows / ROWS_PER_NCA_STEP, FEWEST_NCA_STEPS, MOST_NCA_STEPS)
         return Budget(
             members,
             width,

@@ -90,8 +90,8 @@ def _descend(
         rows = np.array([next(own) for own in batches])
         x = design.matrix.take(rows, axis=0)
         scores, first, second = ensemble.forward(x, masks)
-        by_score = (objective.predict(scores) - objective.targets[rows]) / rows.shape[1]
-        return ensemble.backward(x, first, second, by_score)
+        grad_scores = (objective.predict(scores) - objective.targets[rows]) / rows.shape[1]
+        return ensemble.backward(x, first, second, grad_scores)
 
     tuning_rate = TUNING_RATE * min(1, sum(map(len, ensemble.held_out)) / ENOUGH_TO_TUNE) ** 0.5
     top_rate = RATE * (FEWEST_STEPS / budget.steps) ** RATE_DECAY
@@ -102,8 +102,8 @@ def _descend(
                 parameters[name] *= 1 - rate * WEIGHT_DECAY
             parameters[name] += optimisers[name].update(gradient, rate)
         if step % TUNED_EVERY == 0:
-            by_log_gate = (gradients(tuning, None)["gates"] * parameters["gates"]).mean(axis=0)
-            parameters["gates"] *= np.exp(tuner.update(by_log_gate, tuning_rate))
+            grad_log_gates = (gradients(tuning, None)["gates"] * parameters["gates"]).mean(axis=0)
+            parameters["gates"] *= np.exp(tuner.update(grad_log_gates, tuning_rate))
         yield step
 
 
@@ -131,6 +131,6 @@ def _dropout(shape: tuple[int, ...], share: float, random: np.random.Generator) 
 
 def _held_out_loss(ensemble: Ensemble, design: Design, objective: Objective) -> float:
     return sum(
-        objective.total_loss(ensemble.member(number).forward(design.matrix[rows])[0][0], rows)
+        objective.total_loss(ensemble.member_scores(number, design.matrix[rows]), rows)
         for number, rows in enumerate(ensemble.held_out)
     )

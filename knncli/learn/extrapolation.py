@@ -18,7 +18,7 @@ MOST_EXTRAPOLATED = 12  # signals, those with the largest effects
 
 def outer_slopes(design: Design, additive: AdditiveFit) -> Floats:
     """The trend's rise per training range, below each signal's range and then above it: (2 * signals,)."""
-    ramps, count = design.layer.ramps, len(additive.targets)
+    sample, ramps, count = design.sample, design.layer.ramps, len(additive.targets)
     slopes = np.zeros((2, design.signal_count))
     if ramps is None:
         return slopes.ravel()
@@ -32,9 +32,7 @@ def outer_slopes(design: Design, additive: AdditiveFit) -> Floats:
     correlated = (np.abs(scores.T @ scores) > CORRELATED * count).sum(axis=0) > 1
     sizes *= (ramps.cycles == VALUE) & ((sizes > MAJOR_EFFECT) | ~correlated)
     for signal in np.argsort(-sizes, kind="stable")[: min(MOST_EXTRAPOLATED, np.count_nonzero(sizes))]:
-        values = signal_of(
-            design.sample.data.values[ramps.features[signal]][design.sample.rows[:count]], VALUE
-        )
+        values = signal_of(sample.data.values[ramps.features[signal]][sample.rows[:count]], VALUE)
         x = (values - ramps.lows[signal]) / (ramps.highs[signal] - ramps.lows[signal])
         known = ~np.isnan(x)
         partial_residuals = (residuals + effects[:, signal])[known]
@@ -46,7 +44,7 @@ def outer_slopes(design: Design, additive: AdditiveFit) -> Floats:
 
 
 def _upper_slope(x: Floats, y: Floats) -> float:
-    """The slope of y at the top of x, both (rows,), if it foretells the held-out highest rows; else 0."""
+    """The slope of y at the top of x, both (rows,), if it predicts the held-out highest rows; else 0."""
     extreme = max(FEWEST_EXTREME, int(EXTREME * len(x)))
     if len(x) < 3 * extreme:
         return 0.0

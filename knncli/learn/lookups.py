@@ -52,9 +52,10 @@ def fit_lookups(sample: Sample, random: np.random.Generator) -> list[FittedLooku
     data = sample.data
     others = [at for at in sample.features if not data.features[at].is_numeric]
     vectors = [at for at in others if not csr.is_sparse(data.values[at]) and data.values[at].ndim == 2]
-    coded = [part for at in others if at not in vectors and len((part := _code(sample, at)).counts) > 1]
-    most = int(np.clip(ONE_HOT_BUDGET / max(len(coded), 1), COMMONEST, MOST_ONE_HOT))
-    many = [part for part in coded if len(part.counts) > most]
+    coded = [_code(sample, at) for at in others if at not in vectors]
+    coded = [part for part in coded if len(part.counts) > 1]
+    most_one_hot = int(np.clip(ONE_HOT_BUDGET / max(len(coded), 1), COMMONEST, MOST_ONE_HOT))
+    many = [part for part in coded if len(part.counts) > most_one_hot]
     encodings = encode_targets([part.values for part in many], sample, random) if many else []
     encoding_of = {part.feature: encoding for part, encoding in zip(many, encodings, strict=True)}
     sketch_width = int(np.clip(SKETCH_BUDGET / max(len(coded), 1), NARROWEST_SKETCH, WIDEST_SKETCH))

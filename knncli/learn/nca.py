@@ -21,7 +21,7 @@ from knncli.learn.network import Ensemble, Objective, Parameters
 
 QUERIES = 256
 MOST_SCORE_AXES = 16
-GREATEST_STRENGTH = 1.2  # of the trend; early stopping leaves the scores a little timid
+GREATEST_STRENGTH = 1.2  # of the trend; early stopping leaves the scores a little too small
 LARGEST_TREND = 15.0  # in z-scores or logarithms, so that float32 never overflows
 RATE, STRENGTH_RATE = 0.15, 0.04
 # The parameters start at 0. One adds to the trend's strength. The others are logarithms of factors: on
@@ -56,33 +56,32 @@ def learn_metric(
     parameters: Parameters = {name: np.zeros(1) for name in PRIORS}
     parameters |= {"sources": np.zeros(design.source_count), "bins": np.zeros(len(terms.axes))}
     optimisers = {name: Adam(value.shape) for name, value in parameters.items()}
+    is_bin = np.arange(len(terms.axes)) < len(terms.columns)  # a sketch keeps its shape
     held_out_count = sum(map(len, ensemble.held_out))
 
     def gradients(member: int) -> dict[str, Floats]:
         """Of the loss on a batch of the member's held-out rows."""
         rows, queries = _batch_rows(len(y), ensemble.held_out[member], budget.nca_candidates, random)
-        weights, values, own_scores = (
-            _weights(terms, parameters),
-            terms.values(design, rows),
-            scores[member, rows],
-        )
+        weights = _weights(terms, parameters)
+        values, own_scores = terms.values(design, rows), scores[member, rows]
         axis_weights = terms.axis_weights(weights.terms)
         score_points = own_scores @ (score_axes * weights.scores)
         points, trend = np.hstack([values @ axis_weights, score_points]), _trend(own_scores, objective.link)
         found = nca_gradient(Batch(points, trend, y[rows], queries, objective.link == LOG), weights.strength)
-        by_axis, by_score_axis = np.split(found.by_point, [axis_weights.shape[1]], axis=1)
-        by_term = np.einsum("ta,ta->t", values.T @ by_axis, axis_weights)
-        by_scores = np.einsum("ra,ra->", by_score_axis, score_points)
+        grad_axes, grad_score_axes = np.split(found.grad_points, [axis_weights.shape[1]], axis=1)
+        grad_terms = np.einsum("ta,ta->t", values.T @ grad_axes, axis_weights)
+        grad_scores = np.einsum("ra,ra->", grad_score_axes, score_points)
         return {
-            "size": by_term.sum() + by_scores,
-            "sources": np.bincount(terms.sources, by_term, design.source_count),
-            "bins": by_term * (np.arange(len(by_term)) < len(terms.columns)),  # a sketch keeps its shape
-            "scores": by_scores,
-            "strength": np.array([found.by_strength]),
+            "size": grad_terms.sum() + grad_scores,
+            "sources": np.bincount(terms.sources, grad_terms, design.source_count),
+            "bins": grad_terms
+            * (np.arange(len(grad_terms)) < len(terms.columns)),  # a sketch keeps its shape
+            "scores": grad_scores,
+            "strength": np.array([found.grad_strength]),
         }
 
     for step in range(budget.nca_steps):
-        decay = min(1, 2 * (1 - step / budget.nca_steps))
+        decay = min(1, 2 * (1 - step / budget.nca_steps))  # the rate falls to 0 over the second half
         for name, gradient in gradients(step % budget.members).items():
             value, rate = parameters[name], STRENGTH_RATE if name == "strength" else RATE
             prior = PRIORS[name] * value / (1 + value**2) / held_out_count
@@ -104,7 +103,7 @@ def _member_scores(design: Design, ensemble: Ensemble) -> Floats:
     scores = np.concatenate([ensemble.forward(design.as_voters(block))[0] for block in blocks], axis=1)
     if len(design.encoded):
         for member, rows in enumerate(ensemble.held_out):
-            scores[member, rows] = ensemble.member(member).forward(design.matrix[rows])[0][0]
+            scores[member, rows] = ensemble.member_scores(member, design.matrix[rows])
     return scores
 
 

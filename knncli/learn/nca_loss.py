@@ -27,8 +27,8 @@ class Batch(NamedTuple):
 
 class Gradient(NamedTuple):
     loss: float
-    by_point: Floats  # (rows, axes)
-    by_strength: float
+    grad_points: Floats  # (rows, axes)
+    grad_strength: float
 
 
 def nca_gradient(batch: Batch, strength: float) -> Gradient:
@@ -38,11 +38,11 @@ def nca_gradient(batch: Batch, strength: float) -> Gradient:
     weights = distances.min(axis=1, keepdims=True) - distances
     np.exp(np.maximum(weights, LEAST_LOGIT, out=weights), out=weights)
     vote = _class_vote if batch.y.dtype.kind in "iu" else _number_vote
-    loss, pulls, by_strength = vote(weights, batch, strength)
-    pulls /= distances
-    by_query = pulls @ candidates - pulls.sum(axis=1)[:, None] * queries
-    by_candidate = pulls.T @ queries - pulls.sum(axis=0)[:, None] * candidates
-    return Gradient(loss, np.concatenate([by_query, by_candidate]), by_strength)
+    loss, grad_logits, grad_strength = vote(weights, batch, strength)
+    grad_logits /= distances  # the gradient of a distance is the difference over the distance
+    grad_queries = grad_logits @ candidates - grad_logits.sum(axis=1)[:, None] * queries
+    grad_candidates = grad_logits.T @ queries - grad_logits.sum(axis=0)[:, None] * candidates
+    return Gradient(loss, np.concatenate([grad_queries, grad_candidates]), grad_strength)
 
 
 def _distances(queries: Floats, candidates: Floats) -> Floats:
@@ -60,15 +60,15 @@ def _class_vote(weights: Floats, batch: Batch, strength: float) -> tuple[float, 
     """
     count, indicators = batch.queries, np.eye(batch.trend.shape[1], dtype=np.float32)[batch.y]
     own_trend = np.einsum("ij,ij->i", batch.trend[count:], indicators[count:])
-    ballots = indicators[count:] * np.exp(-strength * own_trend)[:, None]
+    candidate_votes = indicators[count:] * np.exp(-strength * own_trend)[:, None]
     tilt = np.exp(strength * batch.trend[:count])
-    votes = (weights @ ballots) * tilt
+    votes = (weights @ candidate_votes) * tilt
     totals = votes.sum(axis=1, keepdims=True)
     right = (votes * indicators[:count]).sum(axis=1, keepdims=True) / totals
-    by_vote = (right - indicators[:count]) / (totals * (right + LEAST_SHARE) * count)
-    weights *= (by_vote * tilt) @ ballots.T
-    by_strength = (by_vote * votes * batch.trend[:count]).sum() - weights.sum(axis=0) @ own_trend
-    return -float(np.log(right + LEAST_SHARE).mean()), weights, float(by_strength)
+    grad_votes = (right - indicators[:count]) / (totals * (right + LEAST_SHARE) * count)
+    weights *= (grad_votes * tilt) @ candidate_votes.T
+    grad_strength = (grad_votes * votes * batch.trend[:count]).sum() - weights.sum(axis=0) @ own_trend
+    return -float(np.log(right + LEAST_SHARE).mean()), weights, float(grad_strength)
 
 
 def _number_vote(weights: Floats, batch: Batch, strength: float) -> tuple[float, Floats, float]:
@@ -81,11 +81,11 @@ def _number_vote(weights: Floats, batch: Batch, strength: float) -> tuple[float,
     predictions = means * growth[:count] if batch.proportional else means + strength * trend[:count]
     errors = predictions - y[:count]
     rms = float(np.sqrt(np.square(errors, dtype=float).mean() + 1e-8))
-    by_prediction = np.clip(errors / rms, -WORST_MISS, WORST_MISS) / (rms * count)
-    by_sum = by_prediction * growth[:count] / totals
+    grad_predictions = np.clip(errors / rms, -WORST_MISS, WORST_MISS) / (rms * count)
+    grad_sums = grad_predictions * growth[:count] / totals
     query_slopes = trend[:count] * predictions if batch.proportional else trend[:count]
     candidate_slopes = (trend * residuals if batch.proportional else trend)[count:]
-    by_strength = by_prediction @ query_slopes - by_sum @ weights @ candidate_slopes
+    grad_strength = grad_predictions @ query_slopes - grad_sums @ weights @ candidate_slopes
     weights *= residuals[count:] - means[:, None]
-    weights *= by_sum[:, None]
-    return float(np.log(rms)), weights, float(by_strength)
+    weights *= grad_sums[:, None]
+    return float(np.log(rms)), weights, float(grad_strength)

@@ -92,6 +92,10 @@ class Ensemble:
         ungated = None if self.ungated is None else self.ungated[number : number + 1]
         return Ensemble(own, self.blocks, self.held_out[number : number + 1], ungated)
 
+    def member_scores(self, number: int, x: Floats) -> Floats:
+        """x: (rows, columns), to (rows, scores)."""
+        return self.member(number).forward(x)[0][0]
+
     def forward(
         self, x: Floats, dropout: Callable[[], Floats] | None = None
     ) -> tuple[Floats, Floats, Floats]:
@@ -108,34 +112,36 @@ class Ensemble:
         parameters = self.parameters
         first = hidden(x, self.first_weights, parameters["first_bias"])
         second = hidden(first, parameters["second"], parameters["second_bias"])
-        return (
-            second @ parameters["output"] + parameters["output_bias"] + x @ self.skip_weights,
-            first,
-            second,
-        )
+        scores = second @ parameters["output"] + parameters["output_bias"] + x @ self.skip_weights
+        return scores, first, second
 
-    def backward(self, x: Floats, first: Floats, second: Floats, by_score: Floats) -> Parameters:
+    def backward(self, x: Floats, first: Floats, second: Floats, grad_scores: Floats) -> Parameters:
         """The gradient of every parameter, given what `forward` saw and returned, and that of the scores."""
         parameters, ones = self.parameters, np.ones((1, x.shape[1]), np.float32)
         output = parameters["output"].mT
-        by_second = by_score * output if output.shape[1] == 1 else by_score @ output
-        by_second *= second > 0
-        by_first = by_second @ parameters["second"].mT
-        by_first *= first > 0
-        by_gated, by_skip, gates = x.mT @ by_first, x.mT @ by_score, parameters["gates"][:, self.blocks]
-        by_column = np.einsum("mcw,mcw->mc", by_gated, parameters["first"])
-        by_column += np.einsum("mcs,mcs->mc", by_skip, parameters["skip"])
-        by_gate = np.array([np.bincount(self.blocks, own) for own in by_column], np.float32)
-        by_gated *= gates
+        # With one score the product is an outer one, which broadcasting does more quickly.
+        grad_second = grad_scores * output if output.shape[1] == 1 else grad_scores @ output
+        grad_second *= second > 0
+        grad_first = grad_second @ parameters["second"].mT
+        grad_first *= first > 0
+        grad_gated, grad_skip, gates = (
+            x.mT @ grad_first,
+            x.mT @ grad_scores,
+            parameters["gates"][:, self.blocks],
+        )
+        grad_columns = np.einsum("mcw,mcw->mc", grad_gated, parameters["first"])
+        grad_columns += np.einsum("mcs,mcs->mc", grad_skip, parameters["skip"])
+        grad_gates = np.array([np.bincount(self.blocks, own) for own in grad_columns], np.float32)
+        grad_gated *= gates
         return {
-            "gates": by_gate[:, :, None],
-            "first": by_gated,
-            "first_bias": ones @ by_first,
-            "second": first.mT @ by_second,
-            "second_bias": ones @ by_second,
-            "output": second.mT @ by_score,
-            "output_bias": ones @ by_score,
-            "skip": by_skip * gates,
+            "gates": grad_gates[:, :, None],
+            "first": grad_gated,
+            "first_bias": ones @ grad_first,
+            "second": first.mT @ grad_second,
+            "second_bias": ones @ grad_second,
+            "output": second.mT @ grad_scores,
+            "output_bias": ones @ grad_scores,
+            "skip": grad_skip * gates,
         }
 
 

@@ -4,11 +4,13 @@ import numpy as np
 
 from knncli.core import csr
 from knncli.core.arrays import Floats, Ints, Targets
+from knncli.core.factorize import factorize
 from knncli.core.frozen import frozen
 from knncli.encode.dataset import Dataset
 
 MOST_ROWS = 100_000  # training takes too few steps to gain from more
 MOST_CELLS = 28_000_000  # float32 values kept for all the rows: about 110 MB
+CELLS_PER_SCORE = 8  # about one for each member of the ensemble
 MOST_BINS = 64  # for one number
 BIN_BUDGET = 640  # for all numbers together; a step's cost grows with it
 MOST_ONE_HOT = 64  # levels or terms; a feature with more is target-encoded
@@ -35,12 +37,12 @@ class Sample:
         rows, class_count = data.rows, min(data.class_count, MOST_CLASSES)
         if data.class_count > MOST_CLASSES:
             # A row teaches nothing unless others of its class are there too, so take whole classes.
-            rows = rows[_by_first_appearance(data.y[rows]) < MOST_CLASSES]
+            rows = rows[factorize(data.y[rows])[0] < MOST_CLASSES]
         features = [at for at in data.column_order or range(len(data.features)) if data.weights[at] > 0]
         if len(features) > MOST_FEATURES:
             features = _most_relevant(data, features, rows[:SCREENING_ROWS])
         rows = rows[: min(MOST_ROWS, MOST_CELLS // _cells_per_row(data, features, class_count))]
-        y = _by_first_appearance(data.y[rows]) if data.class_count > MOST_CLASSES else data.y[rows]
+        y = factorize(data.y[rows])[0] if data.class_count > MOST_CLASSES else data.y[rows]
         groups = None if data.groups is None else data.groups[rows]
         return Sample(data, rows, features, y, class_count, _stratified_folds(y, groups))
 
@@ -71,19 +73,15 @@ def _cells_per_row(data: Dataset, features: list[int], class_count: int) -> int:
             others += 2 * min(len(feature.categories), MOST_ONE_HOT)
         else:
             others += 2 * (MOST_ONE_HOT if feature.vocabulary is not None else MOST_COMPONENTS)
-    return min(numbers * MOST_BINS, BIN_BUDGET) + 2 * numbers + others + 8 * max(class_count, 1)
-
-
-def _by_first_appearance(labels: Ints) -> Ints:
-    """labels: (rows,), renumbered from 0 in the order in which they appear."""
-    _, firsts, codes = np.unique(labels, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(firsts))[codes]
+    # Besides its bins, a number has a rank and a missing-value indicator.
+    return min(numbers * MOST_BINS, BIN_BUDGET) + 2 * numbers + others + CELLS_PER_SCORE * max(class_count, 1)
 
 
 def _stratified_folds(y: Targets, groups: Ints | None) -> Ints:
-    """Deal the groups out in the order of their first row's target. y, groups and the result: (rows,)."""
-    one_group = groups is None or groups.min() == groups.max()
-    group = np.arange(len(y)) if groups is None or one_group else _by_first_appearance(groups)
+    """Assign the groups to folds in turn, in the order of their first row's target. All arrays: (rows,)."""
+    if groups is None or groups.min() == groups.max():
+        groups = np.arange(len(y))
+    group = factorize(groups)[0]
     firsts = np.unique(group, return_index=True)[1]
     rank = np.argsort(np.argsort(y[firsts], kind="stable"))
     return (rank % max(FEWEST_FOLDS, len(y) // LARGEST_FOLD))[group]

@@ -12,7 +12,7 @@ from knncli.learn.design import Design
 
 ENOUGH_ROWS = 20  # per source; from here on all start alike, so that pure interactions get their chance
 SLAB = 10.0  # the variance of a useful source's z-score; a useless one's is 1
-ROUNDS = 10  # of EM, for the share of useful sources
+ROUNDS, FIRST_SHARE = 10, 0.1  # of EM, for the share of useful sources
 LARGEST_GATE = 2.0
 
 
@@ -22,14 +22,15 @@ def first_gates(design: Design, held_out: Sequence[Ints]) -> Floats:
     gates = np.ones((len(held_out), design.blocks.max() + 1, 1), np.float32)
     floor = (len(design.matrix) / (ENOUGH_ROWS * sources)) ** 2
     if floor < 1:
-        targets = design.sample.centred_targets()[:, int(design.sample.class_count == 2) :]
+        targets = design.sample.centred_targets()
+        if design.sample.class_count == 2:  # one indicator says all
+            targets = targets[:, 1:]
         for own, rows in zip(gates, held_out, strict=True):
             squares = _squared_z_scores(np.delete(design.matrix, rows, 0), np.delete(targets, rows, 0))
             best = np.zeros(sources)
             np.maximum.at(best, design.sources, squares.max(axis=1))
-            by_chance = np.log(
-                np.bincount(design.sources) * targets.shape[1]
-            )  # of taking the best of several
+            # The best of several useless columns and targets is about this large.
+            by_chance = np.log(np.bincount(design.sources) * targets.shape[1])
             chances = _inclusion_probabilities(np.maximum(best - by_chance, 0))
             sizes = np.sqrt(floor + (1 - floor) * chances**2)
             own[design.blocks, 0] = sizes[design.sources] * min(np.mean(sizes**2) ** -0.5, LARGEST_GATE)
@@ -46,7 +47,7 @@ def _squared_z_scores(x: Floats, targets: Floats) -> Floats:
 def _inclusion_probabilities(squares: Floats) -> Floats:
     """For squared z-scores (sources,), the chance that each is useful, under a spike-and-slab prior."""
     evidence = np.exp(np.minimum(squares * (1 - 1 / SLAB) / 2, 30)) / SLAB**0.5
-    share = 0.1
+    share = FIRST_SHARE
     for _ in range(ROUNDS):
         chances = share * evidence / (share * evidence + 1 - share)
         share = chances.mean()

@@ -27,7 +27,9 @@ def encode_targets(
     A column is codes (rows,) or TF-IDF vectors (rows, terms). The inputs are its effects in a ridge
     regression on all the columns; a category adds each level's smoothed mean target and its log count.
     """
-    targets = sample.centred_targets()[:, -1:] if sample.class_count <= 2 else sample.centred_targets()
+    targets = sample.centred_targets()
+    if sample.class_count == 2:  # one indicator says all
+        targets = targets[:, 1:]
     if targets.shape[1] > MOST_TARGETS:
         targets = targets @ random.standard_normal((targets.shape[1], MOST_TARGETS), np.float32)
     matrices = [part if csr.is_sparse(part) else csr.one_hot(part, int(part.max()) + 1) for part in columns]
@@ -48,10 +50,8 @@ def encode_targets(
     whole = tables(np.arange(len(folds)))
     out_of_fold = [np.empty((len(folds), table.shape[1]), np.float32) for table in whole]
     for fold in np.unique(folds):
-        held_out = np.flatnonzero(folds == fold)
-        for values, matrix, table in zip(
-            out_of_fold, matrices, tables(np.flatnonzero(folds != fold)), strict=True
-        ):
+        held_out, fitted = np.flatnonzero(folds == fold), tables(np.flatnonzero(folds != fold))
+        for values, matrix, table in zip(out_of_fold, matrices, fitted, strict=True):
             values[held_out] = matrix[held_out] @ table
     scales = [_input_scales(values) for values in out_of_fold]
     return [

@@ -32,11 +32,11 @@ MOST_TREND_VALUES = 20_000_000  # rows times classes; a larger trend would take 
 
 
 def learn_encoder(data: Dataset, metric: str, seed: int, effort: str | None = None) -> Encoder:
-    """Standard scaling, where the rows can teach nothing."""
+    """Standard scaling, where there is nothing to learn from the rows. `data.rows` is in content order."""
     random, sample = np.random.default_rng(seed), Sample.of(data)
     with single_blas_thread():
-        teaches = len(sample.rows) >= FEWEST_ROWS and sample.y.min() < sample.y.max()
-        design = Design.of(sample, random) if teaches else None
+        is_learnable = len(sample.rows) >= FEWEST_ROWS and sample.y.min() < sample.y.max()
+        design = Design.of(sample, random) if is_learnable else None
         if design is None:
             return Encoder.fit(data.schema, data.values, data.rows, "standard", metric)
         additive = None if data.class_count else fit_additive(design)
@@ -51,9 +51,8 @@ def learn_encoder(data: Dataset, metric: str, seed: int, effort: str | None = No
         spreads = learned.source_spreads * emphasis
         kept = spreads > NEGLIGIBLE * min(learned.source_spreads.max(), 1)
         embedding = _embedding(design, ensemble, learned, kept, link, slopes)
-    return replace(
-        _plain_encoder(design, learned.source_weights * emphasis, kept, metric), embedding=embedding
-    )
+    plain = _plain_encoder(design, learned.source_weights * emphasis, kept, metric)
+    return replace(plain, embedding=embedding)
 
 
 def _class_link(sample: Sample) -> str:

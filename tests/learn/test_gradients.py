@@ -19,14 +19,14 @@ def test_the_network(scores):
     shapes = {"gates": (3, 1), "first": (5, 7), "second": (7, 7), "output": (7, scores), "skip": (5, scores)}
     shapes |= {"first_bias": (1, 7), "second_bias": (1, 7), "output_bias": (1, scores)}
     parameters = {name: random.normal(size=(2, *shape)) for name, shape in shapes.items()}
-    x, by_score = random.normal(size=(2, 20, 5)), random.normal(size=(2, 20, scores))
+    x, grad_scores = random.normal(size=(2, 20, 5)), random.normal(size=(2, 20, scores))
     ensemble = Ensemble(parameters, blocks, [])
-    gradients = ensemble.backward(x, *ensemble.forward(x)[1:], by_score)
+    gradients = ensemble.backward(x, *ensemble.forward(x)[1:], grad_scores)
     assert set(gradients) == set(parameters)
     for name, gradient in gradients.items():
 
         def loss(value, name=name):
-            return np.sum(Ensemble(parameters | {name: value}, blocks, []).forward(x)[0] * by_score)
+            return np.sum(Ensemble(parameters | {name: value}, blocks, []).forward(x)[0] * grad_scores)
 
         direction = random.normal(size=gradient.shape)
         assert slope(loss, parameters[name], direction) == pytest.approx(np.sum(gradient * direction), 1e-4)
@@ -42,7 +42,7 @@ def test_the_nca_loss(task):
     by_points = slope(
         lambda points: nca_gradient(batch._replace(points=points), 0.7).loss, batch.points, direction
     )
-    assert by_points == pytest.approx(np.sum(found.by_point * direction), 1e-4)
+    assert by_points == pytest.approx(np.sum(found.grad_points * direction), 1e-4)
     assert slope(lambda strength: nca_gradient(batch, strength).loss, 0.7, 1) == pytest.approx(
-        found.by_strength, 1e-4
+        found.grad_strength, 1e-4
     )
