@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from knncli.core.arrays import Ints
+from knncli.core.arrays import Floats, Ints
 from knncli.core.errors import DataError
 from knncli.core.frozen import frozen
 from knncli.core.options.predicting import FitOptions
@@ -18,7 +18,7 @@ from knncli.tuning.holdout import MOST_CHECKED, Holdout
 from knncli.tuning.scores import best_of, score_names
 from knncli.tuning.splits import Split, shuffled
 from knncli.tuning.trials import Trial, default_ks
-from knncli.tuning.validation import Fold, Validator
+from knncli.tuning.validation import Choice, Fold
 from knncli.vote.settings import Setting
 from knncli.vote.tally import leading
 
@@ -41,12 +41,11 @@ class AgghooEnsemble:
         def fit_member(split: Split) -> Predictor:
             train, test = split
             holdout = Holdout(data.with_rows(np.sort(rows[train])), options.seed, merges_copies=False)
-            reference = Validator(
-                holdout, fixed.scale, fixed.metric, options.balance, options.effort
-            ).reference
+            reference = Choice.fixed(holdout, fixed, options).validator.reference
             ks = np.array(default_ks(len(train), data.class_count))
-            outcome = Trial(data, ks, [fixed.weights], score).on([Fold(reference, rows[test[:MOST_CHECKED]])])
-            return Predictor(reference, Setting.textbook(int(ks[best_of(outcome.scores[0], score)]), options))
+            fold = Fold(reference, rows[test[:MOST_CHECKED]])
+            scores = Trial(data, ks, [fixed.weights], score).run([fold]).scores[0]
+            return Predictor(reference, Setting.textbook(int(ks[best_of(scores, score)]), options))
 
         members = list(in_parallel(fit_member, shuffled(len(rows), SPLITS, HELD_OUT, options.seed)))
         class_sizes = np.empty(0, int)
@@ -61,22 +60,36 @@ class AgghooEnsemble:
 
     def predict(self, values: Sequence[Values], request: Request) -> Iterator[tuple[Ints, Predictions]]:
         """The mean, or the majority. A tie goes to the class whose members were surer."""
-        count, classes = values[0].shape[0], len(self.class_sizes)
-        given = [Predictions.gathered(member.predict(values, Request()), count) for member in self.members]
+        count = values[0].shape[0]
+
+        def ask(member: Predictor) -> Predictions:
+            return Predictions.gathered(member.predict(values, Request()), count)
+
+        given = [ask(member) for member in self.members]
         predictions = np.array([one.prediction for one in given])  # (members, queries)
         nearest = np.min([one.nearest for one in given], axis=0)
-        if not classes:
+        if not len(self.class_sizes):
+            # Summed in order, since NumPy's own order depends on the number of queries.
             yield np.arange(count), Predictions(np.add.accumulate(predictions)[-1] / len(given), nearest)
             return
         confidences = np.array([one.confidence for one in given])
-        for part in slices(count, max(1, VOTE_CELLS // classes)):
-            queries = np.arange(part.stop - part.start)
-            cells, shape = (queries * classes + predictions[:, part]).ravel(), (len(queries), classes)
-            shares = np.bincount(cells, minlength=shape[0] * classes).reshape(shape) / len(given)
-            summed = np.bincount(cells, confidences[:, part].ravel(), shares.size).reshape(shape)
-            winner = np.where(leading(summed * leading(shares)), self.class_sizes, -1).argmax(axis=1)
-            tied, proba = leading(shares).sum(axis=1) > 1, shares if request.proba else None
-            yield (
-                queries + part.start,
-                Predictions(winner, nearest[part], shares[queries, winner], tied, proba),
-            )
+        for part in slices(count, max(1, VOTE_CELLS // len(self.class_sizes))):
+            majority = self._majority(predictions[:, part], confidences[:, part], nearest[part], request)
+            yield np.arange(part.start, part.stop), majority
+
+    def _majority(self, labels: Ints, confidences: Floats, nearest: Floats, request: Request) -> Predictions:
+        """labels, confidences: (members, queries). nearest: (queries,)."""
+        (members, count), classes = labels.shape, len(self.class_sizes)
+        queries = np.arange(count)
+        cells = (queries * classes + labels).ravel()
+        shares = np.bincount(cells, minlength=count * classes).reshape(count, classes) / members
+        summed = np.bincount(cells, confidences.ravel(), count * classes).reshape(count, classes)
+        leaders = leading(shares)
+        winner = np.where(leading(summed * leaders), self.class_sizes, -1).argmax(axis=1)
+        return Predictions(
+            winner,
+            nearest,
+            confidence=shares[queries, winner],
+            tied=leaders.sum(axis=1) > 1,
+            proba=shares if request.proba else None,
+        )

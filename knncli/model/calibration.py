@@ -12,7 +12,8 @@ from knncli.vote.votes import NO_CLASS, ClassShares
 POWERS = 2.0 ** (np.arange(-40, 21) / 10)  # from 1/16 to 4, in steps of 7%
 SMOOTHINGS = (1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3)
 POWER_PRIOR = 1.0  # the standard deviation of the power's logarithm; a few rows must not make it extreme
-LUCK = 1.5  # the log-likelihood that the best of many settings gains on pure noise
+COARSE_STEP, FINE_RANGE = 4, 0.45  # every so many powers are tried, then those within this log2 of the best
+CHANCE_GAIN = 1.5  # the log-likelihood that the best of many settings gains on pure noise
 FITTED_CELLS = 30_000  # rows × class slots; two numbers need no more
 
 
@@ -38,23 +39,22 @@ class Calibration:
             return round(float(prior - evidence * np.log(probabilities).mean()), 6)
 
         def best(powers: Floats, smoothings: tuple[float, ...]) -> Calibration:
-            candidates = product(powers.tolist(), smoothings)
-            return min(
-                (Calibration(power, smoothing, 1 / (rows + 2)) for power, smoothing in candidates), key=loss
-            )
+            pairs = product(powers.tolist(), smoothings)
+            candidates = [Calibration(power, smoothing, doubt=1 / (rows + 2)) for power, smoothing in pairs]
+            return min(candidates, key=loss)
 
-        coarse = best(POWERS[::4], SMOOTHINGS)
-        fine = best(POWERS[np.abs(np.log2(POWERS / coarse.power)) < 0.45], (coarse.smoothing,))
+        coarse = best(POWERS[::COARSE_STEP], SMOOTHINGS)
+        fine = best(POWERS[np.abs(np.log2(POWERS / coarse.power)) < FINE_RANGE], (coarse.smoothing,))
         # James-Stein shrinkage: a small gain over an even chance is partly the luck of the choice.
-        gain = max(evidence * np.log(class_count) - loss(fine), LUCK)
-        return replace(fine, power=max(float(fine.power * (1 - LUCK / gain)), float(POWERS[0])))
+        gain = max(evidence * np.log(class_count) - loss(fine), CHANCE_GAIN)
+        return replace(fine, power=max(float(fine.power * (1 - CHANCE_GAIN / gain)), float(POWERS[0])))
 
     def apply(self, found: ClassShares, class_count: int) -> ClassShares:
         totals = self._totals(found, class_count)
-        listed = self._probabilities(found.shares, totals[:, :, None], class_count) * (
-            found.classes != NO_CLASS
-        )
-        return ClassShares(listed, found.classes, self._probabilities(np.zeros(1), totals, class_count))
+        listed = self._probabilities(found.shares, totals[:, :, None], class_count)
+        listed *= found.classes != NO_CLASS
+        others = self._probabilities(np.zeros(1), totals, class_count)
+        return ClassShares(listed, found.classes, others)
 
     def _totals(self, found: ClassShares, class_count: int) -> Floats:
         """(ks, queries). A class with no slot has a share of 0, as a padding slot does."""

@@ -30,17 +30,18 @@ def fit_covariance(matrix: Floats) -> Floats:
     row_cost = 1 + width**2 + np.mean(missing_per_row**3.0)
     sample = matrix[: int(np.clip(STEP_BUDGET / row_cost, FEWEST_ROWS, MOST_ROWS))]
     missing, ridge = np.isnan(sample), np.eye(width) * SHRINKAGE * min(width / len(sample), 1)
-    completed = np.nan_to_num(sample)
+    observed = np.nan_to_num(sample)  # 0 where missing
+    completed = observed.copy(order="K")
     covariance = completed.T @ completed / len(sample) + ridge
     for _ in range(EM_STEPS if missing.any() else 0):
-        precision, uncertainty = np.linalg.inv(covariance), np.zeros(width * width)
-        pulls = np.nan_to_num(sample) @ precision
+        precision, residual = np.linalg.inv(covariance), np.zeros(width * width)
+        weighted = observed @ precision
         for rows, columns in _by_missing_count(missing):
             conditional = np.linalg.inv(precision[columns[:, :, None], columns[:, None, :]])
-            completed[rows, columns] = -np.einsum("rij,rj->ri", conditional, pulls[rows, columns])
+            completed[rows, columns] = -np.einsum("rij,rj->ri", conditional, weighted[rows, columns])
             cells = columns[:, :, None] * width + columns[:, None, :]
-            np.add.at(uncertainty, cells.ravel(), conditional.ravel())
-        covariance = (completed.T @ completed + uncertainty.reshape(width, width)) / len(sample) + ridge
+            np.add.at(residual, cells.ravel(), conditional.ravel())
+        covariance = (completed.T @ completed + residual.reshape(width, width)) / len(sample) + ridge
     return covariance
 
 
@@ -48,10 +49,10 @@ def complete(matrix: Floats, covariance: Floats) -> Floats:
     """matrix: (rows, columns), standardised. The same with a stand-in for each NaN."""
     missing, precision = np.isnan(matrix), np.linalg.inv(covariance)
     completed = np.where(missing, 0.0, matrix)
-    pulls = completed @ precision
+    weighted = completed @ precision
     for rows, columns in _by_missing_count(missing):
         blocks = precision[columns[:, :, None], columns[:, None, :]]
-        completed[rows, columns] = -np.linalg.solve(blocks, pulls[rows, columns][:, :, None])[:, :, 0]
+        completed[rows, columns] = -np.linalg.solve(blocks, weighted[rows, columns][:, :, None])[:, :, 0]
     return completed
 
 

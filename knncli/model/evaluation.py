@@ -36,7 +36,8 @@ class Evaluation:
             votes = replace(votes, shares=calibration.apply(votes.shares, classes))
         names = score_names(classes)
         totals = RunningScores.of(names, votes, truth, classes)
-        scores = {name: score for name in names if np.isfinite(score := float(totals.score(name)[0]))}
+        scores = {name: float(totals.score(name)[0]) for name in names}
+        scores = {name: score for name, score in scores.items() if np.isfinite(score)}
         if "roc-auc" in scores:
             # A held-out row is missing from its own class's vote, which drags pure noise below chance.
             scores["roc-auc"] = max(scores["roc-auc"], 0.5)
@@ -55,7 +56,8 @@ class Evaluation:
 
 def _margins(names: list[str], votes: Votes, truth: Targets, classes: int, groups: Ints) -> dict[str, float]:
     """By the delete-a-group jackknife. groups: (rows,), counted from 0; a group's rows err together."""
-    count = min(JACKKNIFE_PARTS, int(groups.max()) + 1)
+    group_count = int(groups.max()) + 1
+    count = min(JACKKNIFE_PARTS, group_count)
     if count < FEWEST_PARTS:
         return {}
     estimates = []
@@ -70,5 +72,5 @@ def _margins(names: list[str], votes: Votes, truth: Targets, classes: int, group
             margins[name] = float(Z_95 * np.sqrt(count - 1) * np.std(values / size) * size)
             if classes and name != "log-loss":
                 # The rule of three: no mistake in n rows still allows a rate of 3/n.
-                margins[name] = min(max(margins[name], 3 / (int(groups.max()) + 1)), 0.5)
+                margins[name] = min(max(margins[name], 3 / group_count), 0.5)
     return margins

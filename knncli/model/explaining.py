@@ -22,6 +22,7 @@ CLOSE = 0.25  # of a column's usual part of a distance
 SLIGHT = 0.03  # of the largest typical part
 USUAL_QUANTILE = 0.6  # a little above the median: 0 for a column on which most rows agree anyway
 SAMPLED_ROWS = 2000
+NEARLY = 0.999  # so that a share which is just the typical one passes despite rounding
 PAIRS_AT_ONCE = 16_384
 PUSHING_FEATURES, LEAST_IMPORTANCE = 8, 0.01  # each costs another search for every query
 
@@ -53,7 +54,7 @@ class DistanceBaseline:
     """What each feature adds to the distance between two training rows picked at random."""
 
     typical: Floats  # (features,): the mean
-    usual: Floats
+    usual: Floats  # (features,): the quantile USUAL_QUANTILE
 
     @staticmethod
     def fit(data: Dataset, encoder: Encoder) -> "DistanceBaseline":
@@ -64,7 +65,7 @@ class DistanceBaseline:
 
     def _stand_out(self, parts: Floats) -> Floats:
         """Each feature's share of a pair's distance, where that is large and at least typical."""
-        shares, typical = as_shares(parts), as_shares(self.typical) * 0.999
+        shares, typical = as_shares(parts), as_shares(self.typical) * NEARLY
         return shares * (shares >= np.maximum(typical, NOTABLE * shares.max(axis=-1, keepdims=True)))
 
     def far_on(self, parts: Floats) -> Ints:
@@ -102,7 +103,7 @@ class Explainer:
     values: Sequence[Values]  # of the training table
     baseline: DistanceBaseline
     importance: Floats  # (features,)
-    typical_rows: Ints
+    typical_rows: Ints  # (features,)
 
     def explain(self, predictor: Predictor, asked: Sequence[Values], answers: Predictions) -> Predictions:
         assert answers.row is not None
@@ -110,12 +111,16 @@ class Explainer:
         return replace(answers, contributions=parts, pushes=self._pushes(predictor, asked, answers))
 
     def _pushes(self, predictor: Predictor, asked: Sequence[Values], answers: Predictions) -> Floats:
-        """The number, or the predicted class's probability, less what it would be with a typical value."""
+        """The number, or the predicted class's probability, less what it would be with a typical value.
+
+        Returns (queries, features), with 0 for all but the most important features.
+        """
         count, is_class = len(answers.prediction), answers.confidence is not None
         pushes = np.zeros((count, len(asked)))
         leading = np.argsort(-self.importance, kind="stable")[:PUSHING_FEATURES]
         for at in leading[self.importance[leading] >= LEAST_IMPORTANCE]:
-            changed = [*asked[:at], self.values[at][np.full(count, self.typical_rows[at])], *asked[at + 1 :]]
+            changed = list(asked)
+            changed[at] = self.values[at][np.full(count, self.typical_rows[at])]
             for positions, other in predictor.predict(changed, Request(proba=is_class)):
                 if other.proba is None or answers.confidence is None:
                     pushes[positions, at] = answers.prediction[positions] - other.prediction

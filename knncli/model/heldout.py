@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -21,27 +22,25 @@ class HeldOut:
     rows: Ints  # (rows,), of the table
     votes: Votes  # at one k, uncalibrated
     guessed: Votes  # without looking at any column
-    nearest: Floats
-    spread: Floats  # 0 for classes
+    nearest: Floats  # (rows,): the distance to the nearest row
+    spread: Floats  # (rows,): how much the neighbours disagree; 0 for classes
 
     @staticmethod
     def of(data: Dataset, folds: Sequence[Fold], setting: Setting) -> "HeldOut":
         """In the order of `data.rows`, which is their content order."""
-        parts: list[HeldOut] = []
-        for fold in folds:
 
-            def predict(rows: Ints, found: Neighbourhoods, fold: Fold = fold) -> HeldOut:
-                votes = found.vote(np.array([setting.k]), setting.weights)
-                spread: Floats = np.zeros(len(rows))
-                if not data.class_count:
-                    spread = found.disagreement(spread_neighbours(setting), votes.prediction[0])
-                # Left out, a row would make its own class look rare to the guesser.
-                guessed = guesses(
-                    data, fold.reference.rows, rows, fold.leave_one_out and not data.class_count
-                )
-                return HeldOut(rows, votes, guessed, found.nearest, spread)
+        def predict(fold: Fold, rows: Ints, found: Neighbourhoods) -> HeldOut:
+            votes = found.vote(np.array([setting.k]), setting.weights)
+            spread: Floats = np.zeros(len(rows))
+            if not data.class_count:
+                spread = found.disagreement(spread_neighbours(setting), votes.prediction[0])
+            # Left out, a row would make its own class look rare to the baseline.
+            leave_one_out = fold.leave_one_out and not data.class_count
+            guessed = guesses(data, fold.reference.rows, rows, leave_one_out)
+            return HeldOut(rows, votes, guessed, found.nearest, spread)
 
-            parts += validate(data, [fold], rows_searched(setting, not data.class_count), predict)
+        k = rows_searched(setting, with_spread=not data.class_count)
+        parts = [part for fold in folds for part in validate(data, [fold], k, partial(predict, fold))]
         return HeldOut.joined(parts, data)
 
     @staticmethod

@@ -11,7 +11,6 @@ from knncli.tuning.scores import row_scores
 from knncli.tuning.validation import Fold
 from knncli.vote.neighbourhoods import Neighbourhoods, kneighbours
 from knncli.vote.settings import Setting
-from knncli.vote.votes import Votes
 from knncli.vote.weights import rows_needed
 
 LARGEST_K = 48  # more neighbours change no ranking, and cost in proportion
@@ -41,9 +40,9 @@ def _rises(data: Dataset, folds: Sequence[Fold], setting: Setting, features: Int
     for fold in folds:
         rows = np.tile(fold.rows, MOST_SHUFFLES)[:per_fold]
         # The rows are as good as shuffled, so another stretch of them serves as the permutation.
-        donors = np.resize(data.rows[::-1], len(rows) + MOST_SHUFFLES)[
-            np.arange(len(rows)) + np.arange(len(rows)) // len(fold.rows)
-        ]
+        # Each repeat of the fold's rows moves one place further along, to meet other donors.
+        places = np.arange(len(rows))
+        donors = np.resize(data.rows[::-1], len(rows) + MOST_SHUFFLES)[places + places // len(fold.rows)]
         variants = np.append(-1, features)  # the first is the row as it is
         at_once = max(1, VALUES_AT_ONCE // (len(rows) * len(data.features)))
         parts = [
@@ -55,7 +54,8 @@ def _rises(data: Dataset, folds: Sequence[Fold], setting: Setting, features: Int
     by_row = np.hstack(rises)
     if not data.class_count:
         by_row /= np.ptp(data.y[data.rows]) or 1  # so that no square overflows
-    means, distinct = by_row.mean(axis=1), min(by_row.shape[1], sum(len(fold.rows) for fold in folds))
+    means = by_row.mean(axis=1)
+    distinct = min(by_row.shape[1], sum(len(fold.rows) for fold in folds))  # repeats add no evidence
     return means * (means > EVIDENCE * by_row.std(axis=1) / np.sqrt(distinct))
 
 
@@ -68,13 +68,13 @@ def _losses(data: Dataset, fold: Fold, setting: Setting, rows: Ints, donors: Int
     asked, k = np.tile(rows, len(features)), min(setting.k, LARGEST_K)
 
     def measure(positions: Ints, found: Neighbourhoods) -> Floats:
-        votes: Votes = found.vote(np.array([k]), setting.weights)
+        votes = found.vote(np.array([k]), setting.weights)
         return row_scores("brier" if data.class_count else "mae", votes, data.y[asked[positions]])[0]
 
     losses, own_rows = np.empty(len(asked)), asked if fold.leave_one_out else None
-    searched = rows_needed(k, setting.weights)
-    for positions, measured in kneighbours(
-        fold.reference, values, None, searched, measure, own_rows=own_rows
-    ):
+    blocks = kneighbours(
+        fold.reference, values, None, rows_needed(k, setting.weights), measure, own_rows=own_rows
+    )
+    for positions, measured in blocks:
         losses[positions] = measured
     return losses.reshape(len(features), len(rows))

@@ -25,7 +25,7 @@ class Predictions:
     prediction: Targets
     nearest: Floats  # the distance to the nearest row
     confidence: Floats | None = None
-    tied: Bools | None = None  # whether the winning class only drew
+    tied: Bools | None = None  # whether the winning class only tied
     proba: Floats | None = None  # (queries, classes)
     spread: Floats | None = None  # how much the neighbours' numbers disagree
     lower: Floats | None = None

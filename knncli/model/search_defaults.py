@@ -36,7 +36,7 @@ def choose_comparison(
 
     But where the user has `named` columns, none is dropped.
     """
-    everything, metric = range(len(features)), definition(given.metric)
+    metric = definition(given.metric)
     if given.metric and metric.is_geographic:
         return Comparison(sorted(coordinate_features(features)), given.metric, "none")
 
@@ -53,14 +53,16 @@ def choose_comparison(
             return Comparison(places, given.metric or "euclidean", "none", is_embedding=True)
     # For text, cosine ranks as Euclidean distance does, on a scale that makes a radius easy to choose.
     is_text = all(feature.kind in (kinds.TEXT, kinds.TAGS, kinds.VECTOR) for feature in features)
-    return Comparison(
-        everything, given.metric or ("cosine" if is_text else "euclidean"), given.scale or "standard"
-    )
+    default = "cosine" if is_text else "euclidean"
+    return Comparison(range(len(features)), given.metric or default, given.scale or "standard")
 
 
 def _axis(name: str) -> int | None:
     """0 for a header that names a latitude, and 1 for a longitude."""
-    return next((axis for axis, words in enumerate(AXIS_WORDS) if words.intersection(name_words(name))), None)
+    for axis, words in enumerate(AXIS_WORDS):
+        if words.intersection(name_words(name)):
+            return axis
+    return None
 
 
 def coordinate_pair(names: Sequence[str]) -> list[int]:

@@ -96,7 +96,11 @@ def with_stand_ins(
     for at in incomplete:
         column, given = int(np.argmax(inputs.places == at)), values[at][rows]
         # Back in the column's own units, and within its range.
-        scaled, own = ([np.nanmin(of), np.nanmax(of)] for of in (inputs.matrix[:, column], given))
+        stand_ins = np.interp(completed[:, column], _range(inputs.matrix[:, column]), _range(given))
         values[at] = values[at].copy()
-        values[at][rows] = np.where(np.isnan(given), np.interp(completed[:, column], scaled, own), given)
+        values[at][rows] = np.where(np.isnan(given), stand_ins, given)
     return values
+
+
+def _range(values: Floats) -> list[float]:
+    return [float(np.nanmin(values)), float(np.nanmax(values))]

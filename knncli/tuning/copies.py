@@ -3,6 +3,7 @@
 import numpy as np
 
 from knncli.core.arrays import Floats, Hashes, Ints
+from knncli.core.factorize import distinct_count
 from knncli.core.fingerprints import hash_cells, hash_rows, mix
 from knncli.core.frozen import frozen
 from knncli.core.ragged import group_order, places
@@ -21,7 +22,7 @@ AGREEMENT = 0.95  # if this share of the repeated rows repeat their target too, 
 class Copies:
     kept: Ints  # the table's rows without the copies, rising
     groups: Ints  # (table rows,): a copy has the number of its original
-    are_decisive: bool
+    are_decisive: bool  # whether equal features all but settle the target
     repeated_share: float  # of the rows that have a copy, apart from any repeating of the whole table
 
 
@@ -33,7 +34,7 @@ def find_copies(data: Dataset) -> Copies | None:
     """
     rows = np.sort(data.rows)
     feature_hashes = hash_rows(data.values, len(data.y))[rows]
-    if np.count_nonzero(np.diff(np.sort(feature_hashes)) == 0) < max(1, FEW_COPIES * len(rows)):
+    if len(rows) - distinct_count(feature_hashes) < max(1, FEW_COPIES * len(rows)):
         return None
     # A record is a distinct row; a cell is a distinct combination of features.
     record_hashes = mix(feature_hashes) + hash_cells(data.y[rows])
@@ -41,12 +42,14 @@ def find_copies(data: Dataset) -> Copies | None:
         record_hashes, return_index=True, return_inverse=True, return_counts=True
     )
     _, cell, records_in_cell = np.unique(feature_hashes[first], return_inverse=True, return_counts=True)
-    is_mixed = records_in_cell[cell] > 1
+    is_mixed = records_in_cell[cell] > 1  # (records,): its features also come with another target
     chance, values = chance_of_records(data, rows[first])
     is_coarse = max(values) <= FEW_VALUES
     is_full_grid = is_coarse and len(records_in_cell) == np.prod(values, dtype=float) and not is_mixed.any()
     repeats = 1 if is_full_grid else int(np.gcd.reduce(counts))
     counts //= repeats
+
+    # Which records repeat naturally, and so keep all their rows.
     is_natural = is_mixed | (counts.sum() * chance >= BY_CHANCE) | is_full_grid
     is_natural |= is_coarse and counts.mean() >= CROWDED
     disagreement = is_mixed.sum() / max((is_mixed | (counts > 1)).sum(), 1)
@@ -57,16 +60,18 @@ def find_copies(data: Dataset) -> Copies | None:
     wanted = np.where(is_natural, counts, 1)
     if wanted.sum() == len(rows):
         return None
+
+    # Of each record the first `wanted` rows are kept, and the others are shared among those as copies.
     order = group_order(record, len(counts))
     occurrence = places(record[order], len(counts))
     original = order[np.arange(len(order)) - occurrence + occurrence % wanted[record[order]]]
     groups = np.arange(len(data.y))
     groups[rows[order]] = rows[original]
     return Copies(
-        rows[groups[rows] == rows],
-        groups,
-        bool(disagreement <= 1 - AGREEMENT),
-        float(counts[counts > wanted].sum() / counts.sum()),
+        kept=rows[groups[rows] == rows],
+        groups=groups,
+        are_decisive=bool(disagreement <= 1 - AGREEMENT),
+        repeated_share=float(counts[counts > wanted].sum() / counts.sum()),
     )
 
 

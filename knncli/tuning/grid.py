@@ -28,6 +28,7 @@ from knncli.vote.settings import Setting
 SMALL_TABLE = 3_000_000  # values; below this, a split per core beats sharing each search
 LEARNED_FOLDS = 10
 MOST_CONFUSION_CELLS = 200_000
+ROUNDING = 1e-12  # a smaller lead over the baseline is none
 
 
 @frozen
@@ -40,8 +41,8 @@ class Tuning:
     score: str
     settings: list[Setting]
     by_split: Floats  # (settings, splits)
-    spreads: Floats
-    errors: Floats  # the standard error of each mean
+    spreads: Floats  # (settings,): the standard deviation over the splits
+    errors: Floats  # (settings,): the standard error of each mean
     baseline: float
     confusions: Ints | None  # (settings, actual, predicted)
     largest_k: int  # that the splits allow
@@ -77,7 +78,8 @@ class Tuning:
 
     @property
     def beats_baseline(self) -> bool:
-        return bool((self.means[self.best] - self.baseline) * (-1 if self.score in ERRORS else 1) > 1e-12)
+        lead = self.means[self.best] - self.baseline
+        return bool((-lead if self.score in ERRORS else lead) > ROUNDING)
 
 
 @frozen
@@ -90,34 +92,34 @@ class Grid:
         """Each metric with each scale."""
         return list(product(self.options.metric, self.options.scale))
 
-    def on(self, split: Split | None) -> tuple[list[Outcome], float]:
+    def run(self, split: Split | None) -> tuple[list[Outcome], float]:
         """Each space's outcome, and the baseline's score. No split means leave-one-out."""
         data = self.trial.data
-        train, test = (
-            (data.rows, data.rows) if split is None else (data.rows[np.sort(side)] for side in split)
-        )
+        train = test = data.rows
+        if split is not None:
+            train, test = (data.rows[np.sort(side)] for side in split)
         # A metric with its own scale needs one search, whatever --scale lists.
         searches = [(metric, definition(metric).fixed_scale or scale) for metric, scale in self.spaces]
         outcomes = {
-            search: self.trial.on(self._folds(train, None if split is None else test, *search))
+            search: self.trial.run(self._folds(train, None if split is None else test, *search))
             for search in dict.fromkeys(searches)
         }
         guessed = guesses(data, train, test, leave_one_out=split is None)
-        return [outcomes[search] for search in searches], baseline_score(
-            self.trial.score, guessed, data, test
-        )
+        baseline = baseline_score(self.trial.score, guessed, data, test)
+        return [outcomes[search] for search in searches], baseline
 
     def _folds(self, train: Ints, test: Ints | None, metric: str, scale: str) -> list[Fold]:
         options, data = self.options, self.trial.data.with_rows(train)
         holdout = Holdout(data, options.seed, merges_copies=scale == "learned" and test is not None)
         validator = Validator(holdout, scale, metric, options.balance, options.effort)
-        if test is not None or scale != "learned":
-            return [Fold(validator.reference, train if test is None else test, leave_one_out=test is None)]
+        if test is not None:
+            return [Fold(validator.reference, test)]
+        if scale != "learned":
+            return [Fold(validator.reference, train, leave_one_out=True)]
         # Every other row votes on a row, in a space that was learned without its fold.
         rows = holdout.ordered.rows
-        in_folds = [
-            np.arange(len(rows)) % LEARNED_FOLDS == fold for fold in range(min(LEARNED_FOLDS, len(rows)))
-        ]
+        fold_of = np.arange(len(rows)) % LEARNED_FOLDS
+        in_folds = [fold_of == fold for fold in np.unique(fold_of)]
         return validator.folds_of([HeldOutSplit(rows[~out], [Check(rows[out])]) for out in in_folds])
 
 
@@ -139,7 +141,7 @@ def tune(
     confusions: Ints | None = None
     is_small = len(data.rows) * len(data.features) < SMALL_TABLE
     with reporter.stage("Scoring splits", scheme.count), workers(grid, cluster, threads=is_small) as pool:
-        for outcomes, baseline in pool.map(Grid.on, scheme.draw() if scheme.draw else [None]):
+        for outcomes, baseline in pool.map(Grid.run, scheme.draw() if scheme.draw else [None]):
             by_split.append(_by_setting([outcome.scores for outcome in outcomes]))
             baselines.append(baseline)
             if with_confusion:
@@ -151,7 +153,7 @@ def tune(
     defined = _defined_splits(np.array(by_split), score, data, reporter)
     scores = np.array(by_split)[defined].T
     spreads, samples = scores.std(axis=1), scores.shape[1]
-    if scheme.draw is None:
+    if scheme.draw is None:  # there was one pass, and each of its rows is a split
         spreads, samples = _by_setting([outcome.spreads for outcome in outcomes]), len(data.rows)
     return Tuning(
         target=data.target.name,

@@ -31,6 +31,8 @@ SHORTEST_PAST = 0.25  # of the rows
 
 @frozen
 class Check:
+    """Test rows, and the rows that may vote on them. Both are positions in the table."""
+
     rows: Ints
     voters: Ints | None = None  # None for leave-one-out among all the rows
 
@@ -72,11 +74,9 @@ class Holdout:
     def exact_match_share(self) -> float:
         """How many new rows will be answered exactly, if they repeat training rows as those do each other."""
         is_like_new_rows = self.times is None and self._given.groups is None
-        return (
-            self.copies.repeated_share
-            if self.copies and self.trusts_exact_matches and is_like_new_rows
-            else 0.0
-        )
+        if self.copies is not None and self.trusts_exact_matches and is_like_new_rows:
+            return self.copies.repeated_share
+        return 0.0
 
     @cached_property
     def near_copies(self) -> Ints | None:
@@ -125,6 +125,7 @@ class Holdout:
             folds = min(SHORT_TABLE_FOLDS if len(rows) <= SHORT_TABLE else FOLDS, units)
             held_out = [unit % folds == fold for fold in range(folds)]
         else:
+            # One split: enough units for the checked rows and for variety, but at most a fold's worth.
             needed = int(np.searchsorted(np.cumsum(np.bincount(unit)), self._most_checked)) + 1
             held_out = [unit < min(max(needed, FEW_GROUPS // FOLDS), units // FOLDS + 1)]
         most = MOST_CHECKED if len(rows) <= CROSS_FITTED_UP_TO else self._most_checked // len(held_out)
@@ -142,10 +143,12 @@ class Holdout:
         when = times[rows]
         if not len(rows) or when.min() == when.max():
             return []
-        shares = 1 - FUTURE_SHARE * np.arange(2 if len(rows) <= SHORT_HISTORY else 1, 0, -1)
+        folds = 2 if len(rows) <= SHORT_HISTORY else 1
+        shares = 1 - FUTURE_SHARE * np.arange(folds, 0, -1)  # of the rows, before each cut
         first_later = when[when > when.min()].min()
         cuts = np.unique(np.maximum(np.quantile(when, shares, method="higher"), first_later))
-        fewest = 1 if times is self.times else SHORTEST_PAST * len(rows)  # asked for, it is the only check
+        # Under --time-column there is no other check, so any past will do.
+        fewest = 1 if times is self.times else SHORTEST_PAST * len(rows)
         splits = []
         for start, end in pairwise([*cuts, np.inf]):
             past, future = rows[when < start], rows[(when >= start) & (when < end)]
@@ -160,6 +163,7 @@ class Holdout:
         return splits
 
     def findings(self) -> list[str]:
+        """Notes on the copies and near-copies."""
         notes = []
         if self.copies is not None:
             dropped = len(self._given.rows) - len(self.copies.kept)
@@ -177,6 +181,7 @@ class Holdout:
 
 
 def _first_of_group(groups: Ints, rows: Ints) -> Ints:
+    """For each of the rows, the first of them in its group: (rows,). groups: (table rows,)."""
     _, first, group = np.unique(groups[rows], return_index=True, return_inverse=True)
     return rows[first[group]]
 

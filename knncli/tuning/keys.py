@@ -64,9 +64,10 @@ def time_feature(data: Dataset) -> int | None:
     dates, years = {}, {}
     for at, feature in enumerate(data.features):
         is_year = feature.kind == kinds.NUMBER and not YEAR_WORDS.isdisjoint(name_words(feature.name))
-        if (feature.kind != kinds.DATE and not is_year) or np.isnan(
-            values := data.values[at][data.rows]
-        ).all():
+        if feature.kind != kinds.DATE and not is_year:
+            continue
+        values = data.values[at][data.rows]
+        if np.isnan(values).all():
             continue
         if not is_year:
             dates[at] = np.nanmedian(values), feature.name

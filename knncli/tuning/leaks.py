@@ -1,7 +1,5 @@
 """Columns that give the target away, and so are unlikely to be known before it is."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from knncli.core import csr
@@ -16,11 +14,12 @@ from knncli.encode.presence import is_present
 SAMPLED_ROWS, SAMPLED_VALUES = 2000, 200_000
 FEWEST_ROWS, FEWEST_IN_CLASS = 50, 20  # in fewer, a column may fit by luck
 ROWS_PER_CATEGORY = 20
-LEFT_WRONG = 0.01  # of guessing's mistakes
+LEAK_ERROR_SHARE = 0.01  # the share of guessing's mistakes that a leaking column may still make
 FILLED_IN_CLASS = 0.5  # of a class's rows, for a column that no other class has
+MOST_MISSING = 0.5  # of the rows, for a column to be tried against a number
 MOST_TERMS = 3  # columns in a formula for the target
-UNEXPLAINED = 1e-5  # of the target's variance
-RANK_AGREEMENT = 0.9999
+UNEXPLAINED = 1e-5  # by such a formula, of the target's variance
+RANK_AGREEMENT = 0.9999  # Spearman's correlation
 
 
 def leak_warnings(data: Dataset) -> list[str]:
@@ -28,30 +27,28 @@ def leak_warnings(data: Dataset) -> list[str]:
     rows = data.rows[spread_sample(len(data.rows), size)]
     if len(rows) < FEWEST_ROWS:
         return []
-    warnings = []
-    for names in _class_leaks(data, rows) if data.class_count else _number_leaks(data, rows):
-        if len(names) < len(data.features):  # where nothing else is compared, they are the model
-            verb, them = ("gives", "it") if len(names) == 1 else ("give", "them")
-            warnings.append(
-                f"{listed(map(quoted, names))} {verb} {data.target.name} away. "
-                f"If new rows will not have {them} beforehand, leave {them} out with --ignore"
-            )
-    return warnings
+    names = _class_leaks(data, rows) if data.class_count else _number_leaks(data, rows)
+    if not names or len(names) == len(data.features):  # where nothing else is compared, they are the model
+        return []
+    verb, them = ("gives", "it") if len(names) == 1 else ("give", "them")
+    return [
+        f"{listed(map(quoted, names))} {verb} {data.target.name} away. "
+        f"If new rows will not have {them} beforehand, leave {them} out with --ignore"
+    ]
 
 
-def _class_leaks(data: Dataset, rows: Ints) -> Iterator[list[str]]:
+def _class_leaks(data: Dataset, rows: Ints) -> list[str]:
     y = data.y[rows]
     mistakes = len(y) - np.bincount(y).max()
     if mistakes < FEWEST_IN_CLASS:
-        return
+        return []
     columns = ((feature, values[rows]) for feature, values in zip(data.features, data.values, strict=True))
-    names = [
+    return [
         feature.name
         for feature, values in columns
         if _marks_a_class(is_present(feature, values), y)
-        or _errors(feature, values, y) <= LEFT_WRONG * mistakes
+        or _errors(feature, values, y) <= LEAK_ERROR_SHARE * mistakes
     ]
-    yield from [names] * bool(names)
 
 
 def _marks_a_class(present: Bools, y: Ints) -> bool:
@@ -59,7 +56,7 @@ def _marks_a_class(present: Bools, y: Ints) -> bool:
     filled, sizes = np.bincount(y[present], minlength=y.max() + 1), np.bincount(y)
     own = filled.argmax()
     elsewhere, others = filled.sum() - filled[own], len(y) - sizes[own]
-    is_exclusive = others >= FEWEST_IN_CLASS and elsewhere <= LEFT_WRONG * min(filled[own], others)
+    is_exclusive = others >= FEWEST_IN_CLASS and elsewhere <= LEAK_ERROR_SHARE * min(filled[own], others)
     return bool(is_exclusive and filled[own] >= max(FEWEST_IN_CLASS, FILLED_IN_CLASS * sizes[own]))
 
 
@@ -81,19 +78,18 @@ def _errors(feature: Feature, values: Values, y: Ints) -> float:
     return float(len(y) - counts[commonest].sum() + pieces)
 
 
-def _number_leaks(data: Dataset, rows: Ints) -> Iterator[list[str]]:
+def _number_leaks(data: Dataset, rows: Ints) -> list[str]:
     y = data.y[rows]
     places = [at for at, feature in enumerate(data.features) if feature.kind == kinds.NUMBER]
     if not places or len(np.unique(y)) < FEWEST_IN_CLASS:
-        return
+        return []
     columns = np.column_stack([data.values[at][rows] for at in places]).astype(float)
-    complete = np.isnan(columns).mean(axis=0) < 1 - FILLED_IN_CLASS
+    complete = np.isnan(columns).mean(axis=0) < MOST_MISSING
     names = np.array([data.features[at].name for at in places], object)[complete]
     columns = columns[:, complete]
     if formula := _formula(columns, y):
-        yield names[sorted(formula)].tolist()
-    elif alike := [name for name, column in zip(names, columns.T, strict=True) if _ranks_alike(column, y)]:
-        yield alike
+        return names[sorted(formula)].tolist()
+    return [name for name, column in zip(names, columns.T, strict=True) if _ranks_alike(column, y)]
 
 
 def _formula(columns: Floats, y: Floats) -> list[int]:

@@ -4,18 +4,20 @@ import numpy as np
 
 from knncli.core import csr
 from knncli.core.arrays import Bools, Floats, Hashes, Ints, Targets
+from knncli.core.factorize import distinct_count
 from knncli.core.fingerprints import hash_cells, mix
 from knncli.encode.dataset import Dataset
 from knncli.encode.encoder import Encoder
 from knncli.neighbours.index import Index
 from knncli.tuning.copies import BY_CHANCE, FEW_VALUES, chance_of_records
 
+# A *clump* is a few rows that are far closer to each other than to any other row.
 LARGEST_CLUMP = 32  # more rows close together are a cluster, which new rows will fall in too
 FEWEST_GROUPS = 20
 GROUPS_PER_CLASS = 3  # with fewer, the groups are the classes
-PROBED_ROWS = 256
-MANY_NEAR_COPIES = 0.15  # of the rows; fewer flatter a score by less than its margin
-FLATTERY = 0.6  # a near-copy's error, at most, beside that of the nearest row outside the clump
+PROBED_ROWS = 256  # tried first, so that most tables are spared a search for every row
+MANY_NEAR_COPIES = 0.15  # of the rows; fewer inflate a score by less than its margin
+LEAKY_ERROR_RATIO = 0.6  # a near-copy's error, at most, over that of the nearest row outside the clump
 CLUMP_RATIO = 0.5  # the most that a clump's radius may be of the distance to the next row
 CHANCE_CLUMPS = 0.005  # the share of evenly scattered rows that may pass for near-copies
 SAME_TARGET = 0.99  # of the rows that are alike but for one column
@@ -42,13 +44,16 @@ def _alike_but_for_one_column(data: Dataset) -> Ints | None:
         return mix(hash_cells(data.values[at])[rows] + np.uint64(at))
 
     def repeats(hashes: Hashes) -> int:
-        return int(np.count_nonzero(np.diff(np.sort(hashes)) == 0))
+        return len(hashes) - distinct_count(hashes)
 
     if not 2 < count <= MOST_COLUMNS:
         return None
+    # A row's hash is the sum of its cells', so subtracting one gives the hash without that column.
     whole = sum(map(hashes_of, range(count)), np.zeros(len(rows), np.uint64))
     gains = np.array([repeats(np.subtract(whole, hashes_of(at))) for at in range(count)]) - repeats(whole)
-    for at in np.flatnonzero((gains == gains.max()) & (gains >= MANY_NEAR_COPIES * len(rows) / 2)).tolist():
+    if gains.max() < MANY_NEAR_COPIES * len(rows) / 2:
+        return None
+    for at in np.flatnonzero(gains == gains.max()).tolist():
         hashes = np.subtract(whole, hashes_of(at))
         _, first, group = np.unique(hashes, return_index=True, return_inverse=True)
         others = data.with_features([other for other in range(count) if other != at])
@@ -66,7 +71,7 @@ def _alike_but_for_one_column(data: Dataset) -> Ints | None:
 
 
 def _clumps(data: Dataset) -> Ints | None:
-    """Rows far closer to each other than to any other. Sharing a category makes no row a copy."""
+    """Categories are not compared, since sharing one makes no row a copy."""
     dense = [
         at for at, values in enumerate(data.values) if values.dtype.kind == "f" and not csr.is_sparse(values)
     ]
@@ -80,14 +85,14 @@ def _clumps(data: Dataset) -> Ints | None:
     index = Index(points, encoder.metric)
     nearest, distances = index.nearest(points.take(slice(PROBED_ROWS)), LARGEST_CLUMP + 1)
     dimensions = _intrinsic_dimension(distances)
-    if not _clumps_flatter(data, data.y[data.rows[nearest]], _in_clump(distances, dimensions)):
+    if not _clumps_leak_target(data, data.y[data.rows[nearest]], _in_clump(distances, dimensions)):
         return None
     nearest, distances = index.nearest(points, LARGEST_CLUMP + 1)
     row, rank = np.nonzero(_in_clump(distances, dimensions))
     return connected(data.rows[row], data.rows[nearest[row, rank]], len(data.y))
 
 
-def _clumps_flatter(data: Dataset, y: Targets, in_clump: Bools) -> bool:
+def _clumps_leak_target(data: Dataset, y: Targets, in_clump: Bools) -> bool:
     """Whether many rows have a clump, and it tells their target. Both: (rows, k), each row itself first."""
     clumped = in_clump[:, 1]
     if clumped.mean() < MANY_NEAR_COPIES:
@@ -95,7 +100,7 @@ def _clumps_flatter(data: Dataset, y: Targets, in_clump: Bools) -> bool:
     y, size = y[clumped], in_clump[clumped].sum(axis=1)
     errors = y != y[:, :1] if data.class_count else np.abs(y - y[:, :1])
     inside, outside = (errors[np.arange(len(y)), place].mean() for place in (size - 1, size))
-    return bool(inside < FLATTERY * outside)
+    return bool(inside < LEAKY_ERROR_RATIO * outside)
 
 
 def _intrinsic_dimension(distances: Floats) -> float:

@@ -33,8 +33,8 @@ _USED_BY = {
 @frozen
 class Scheme:
     description: str
-    count: int
-    fewest_to_train: int
+    count: int  # of splits
+    fewest_to_train: int  # rows, in the smallest split
     draw: Callable[[], Iterator[Split]] | None  # None for leave-one-out, which is a single search
 
 
@@ -74,31 +74,40 @@ def plan_scheme(data: Dataset, key: Ints | None, options: SplitOptions, reporter
         return Scheme("leave-one-out", 1, rows - 1, None)
     if name in ("shuffle", "holdout"):
         count, share = _split_count(name, options), options.test_size or TEST_SIZE
-        if splits.held_out(rows, share) >= rows:
+        if splits.test_count(rows, share) >= rows:
             raise DataError(f"--test-size {share:g} leaves none of the {rows} rows to train on")
         description = f"{counted(count, 'shuffled split')} holding out {share:.0%}"
         draw = partial(splits.shuffled, rows, count, share, seed)
-        return Scheme(description, count, rows - splits.held_out(rows, share), draw)
-    keys = np.arange(rows) if key is None else key
-    most, things = (int(keys.max()) + 1, "group") if name == "group" else (rows - (name == "time"), "row")
+        return Scheme(description, count, rows - splits.test_count(rows, share), draw)
+    return _fold_scheme(name, data, np.arange(rows) if key is None else key, options, reporter)
+
+
+def _fold_scheme(name: str, data: Dataset, keys: Ints, options: SplitOptions, reporter: Reporter) -> Scheme:
+    """stratified, kfold, group or time. keys: (rows,), counted from 0."""
+    if name == "group":
+        most, things = int(keys.max()) + 1, "group"
+    else:  # the earliest rows are never tested
+        most, things = len(keys) - 1 if name == "time" else len(keys), "row"
     folds, repeats = options.folds or min(FOLDS, most), options.repeats or 1
     if not 2 <= folds <= most:
         raise DataError(f"{max(folds, 2)} folds need more than {counted(most, things)}. Use fewer --folds")
-    shuffling = seed if options.shuffle else None
+    seed = options.seed if options.shuffle else None
     if name == "stratified":
         _check_classes(data, folds, reporter)
-        draw = partial(splits.stratified, data.y[data.rows], folds, repeats, shuffling)
+        draw = partial(splits.stratified, data.y[data.rows], folds, repeats, seed)
     elif name == "time":
         draw = partial(splits.by_time, keys, folds)
     else:
-        draw = partial(splits.grouped, keys, folds, repeats, shuffling)
+        draw = partial(splits.grouped, keys, folds, repeats, seed)
     sizes = [len(train) for train, _ in draw()]
     if not sizes:
         raise DataError(f"no row is earlier than the test rows in {quoted(options.time_column or '')}")
     kind = {"stratified": "stratified", "kfold": "shuffled", "group": "grouped", "time": "time-ordered"}[name]
     if not options.shuffle:
-        kind = "unshuffled" + " stratified" * (name == "stratified")
-    description = f"{len(sizes) // repeats} {kind} folds" + f", {repeats} times" * (repeats > 1)
+        kind = "unshuffled stratified" if name == "stratified" else "unshuffled"
+    description = f"{len(sizes) // repeats} {kind} folds"
+    if repeats > 1:
+        description += f", {repeats} times"
     return Scheme(description, len(sizes), min(sizes), draw)
 
 
@@ -111,9 +120,8 @@ def straddling_warning(data: Dataset, scheme: Scheme) -> str | None:
     if scheme.draw is None:
         share = np.mean(np.bincount(groups)[groups] > 1)
     else:
-        share = np.concatenate(
-            [np.isin(groups[test], groups[train]) for train, test in islice(scheme.draw(), FOLDS)]
-        ).mean()
+        first_splits = islice(scheme.draw(), FOLDS)
+        share = np.concatenate([np.isin(groups[test], groups[train]) for train, test in first_splits]).mean()
     if share < MANY_STRADDLING:
         return None
     return (

@@ -73,9 +73,8 @@ class RunningScores:
     rows: int
     sums: dict[str, Floats]  # by row score, (2, ks): its sum and the sum of its squares
     moments: Moments
-    counts: dict[
-        str, Ints
-    ]  # actual (classes,); predicted, right (ks, classes); confusion (ks, actual, predicted)
+    # "actual" (classes,); "predicted" and "right" (ks, classes); "confusion" (ks, actual, predicted)
+    counts: dict[str, Ints]
     ranked: tuple[Floats, ...]  # for ROC AUC, which alone has to keep every row
     ks: int
 
@@ -93,9 +92,9 @@ class RunningScores:
             moments = Moments(len(truth), centre, float(np.square(truth - centre).sum()))
         if class_count:
             counts = _class_counts(names, votes.prediction, truth, class_count)
-        ranked = (
-            (ranked_shares(votes.shares, truth, class_count),) if votes.shares and "roc-auc" in names else ()
-        )
+        ranked: tuple[Floats, ...] = ()
+        if votes.shares is not None and "roc-auc" in names:
+            ranked = (ranked_shares(votes.shares, truth, class_count),)
         return RunningScores(len(truth), sums, moments, counts, ranked, len(votes.prediction))
 
     def __add__(self, other: "RunningScores") -> "RunningScores":
@@ -116,9 +115,8 @@ class RunningScores:
             actual = self.counts["actual"]
             return (self.counts["right"][:, actual > 0] / actual[actual > 0]).mean(axis=1)
         if name == "f1-macro":
-            return self.f1.sum(axis=1) / np.count_nonzero(
-                self.counts["predicted"] + self.counts["actual"], axis=1
-            )
+            occurring = np.count_nonzero(self.counts["predicted"] + self.counts["actual"], axis=1)
+            return self.f1.sum(axis=1) / occurring
         totals = self.sums[_LOSS_OF[name]][0]
         if name == "r2":
             return 1 - totals / self.moments.squares if self.moments.squares else np.full(self.ks, np.nan)
@@ -148,7 +146,6 @@ def _class_counts(names: Collection[str], prediction: Ints, truth: Ints, classes
         counts["right"] = np.bincount(cells[prediction == truth], minlength=ks * classes).reshape(ks, classes)
     if CONFUSION in names:
         cells = np.add(first_cell, truth) * classes + prediction
-        counts[CONFUSION] = np.bincount(cells.ravel(), minlength=ks * classes**2).reshape(
-            ks, classes, classes
-        )
+        confusions = np.bincount(cells.ravel(), minlength=ks * classes**2)
+        counts[CONFUSION] = confusions.reshape(ks, classes, classes)
     return counts

@@ -12,7 +12,7 @@ from knncli.encode.dataset import Dataset
 from knncli.metrics.metric import definition
 from knncli.tuning.holdout import Holdout
 from knncli.tuning.scores import row_scores
-from knncli.tuning.trials import K_LADDER, sweep
+from knncli.tuning.trials import K_GRID, sweep
 from knncli.tuning.validation import Choice, Fold, Validator
 from knncli.vote.settings import Setting
 from knncli.vote.tally import leading
@@ -20,7 +20,7 @@ from knncli.vote.votes import ClassShares, Votes
 
 FEWEST_TO_LEARN = 12  # rows, so that each of three folds learns from eight
 PLAIN_WEIGHTINGS = ("uniform", "distance", "triangular")
-PLAIN_KS = (*K_LADDER, 151, 201)
+PLAIN_KS = (*K_GRID, 151, 201)
 MOST_VOTING = 0.6  # of the rows: the largest k under plain scaling
 # A learned space is trained for a softmax of the distance, under which far rows have next to no say.
 SOFTMAXES = tuple(f"softmax:{temperature}" for temperature in (0.35, 0.5, 0.7, 1, 1.4, 2, 4))
@@ -29,8 +29,8 @@ SOFTMAX_KS = (32, 64, 128, 256)
 RARE_CLASS_KS = (512, 1024)  # with fewer neighbours, many queries have none of a rare class, and tie
 RARE_CLASS = 0.05
 FEWEST_FOR_RANKING = 128  # neighbours, for classes
-# A wide vote can rank the classes well with timid shares. Calibration will sharpen those, so each setting
-# is judged at the best of these powers of its shares.
+# A wide vote can rank the classes well with underconfident shares. Calibration will sharpen those, so each
+# setting is judged at the best of these powers of its shares.
 POWERS = (1, 1.5, 2.5, 4)
 SMOOTHING = 1e-4  # added to a share before its logarithm is taken
 NEGLIGIBLE = 0.002  # a larger k must change the loss by more than this share
@@ -38,19 +38,19 @@ CLEAR_LEAD = 0.02  # plain scaling must lower the loss by this share, and by a s
 SCREENED_FROM, SCREENED_SHARE = 5000, 0.2  # rows from which plain scaling is first tried on a part
 EVIDENCE = 1.5  # standard errors by which the best setting must beat guessing to be believed
 FEWEST_TO_DOUBT = 30  # checked rows; fewer could never show that much
-NESTED_UP_TO, NESTED_PARTS = 1500, 5  # with more checked rows, choosing on them flatters a score too little
+NESTED_UP_TO, NESTED_PARTS = 1500, 5  # with more checked rows, choosing on them biases a score too little
 
 
 @frozen
 class SelfTuned:
     best: Choice
-    # For an unflattered score: parts of the checked rows, each with what was chosen without it.
+    # For nested cross-validation: parts of the checked rows, each with what was chosen without it.
     nested: Sequence[tuple[Ints, Choice]] = ()
 
 
 @frozen
 class LossGrid:
-    """Each checked row's loss at every setting of one scaling. Both axes run from sharp to smooth."""
+    """Each checked row's loss at every setting of one scaling. The ks and the temperatures rise."""
 
     validator: Validator
     weightings: Sequence[str]
@@ -61,23 +61,26 @@ class LossGrid:
     guess_losses: Floats  # (rows,)
 
     def choose(self, used: Bools) -> tuple[int, int]:
-        """The places of a weighting and a k, going by the `used` rows."""
+        """The places of a weighting and a k, going by the `used` rows, (rows,)."""
         losses = self.losses[:, :, used]
         means = losses.mean(axis=2)
-        if self.weightings == SOFTMAXES:
+        is_softmax = self.weightings == SOFTMAXES
+        if is_softmax:
+            # At the largest k, each temperature is charged a standard error of its gap to the usual one.
             excess = losses[:, -1] - losses[USUAL_SOFTMAX, -1]
-            doubts = np.array([_standard_error(own) for own in excess])
-            weighting = int(leading(-means[:, -1] - doubts).argmax())
+            penalties = np.array([_standard_error(own) for own in excess])
+            weighting = int(leading(-means[:, -1] - penalties).argmax())
             tails = self.tail_losses[weighting][:, used].mean(axis=1)
             # The least k from which more rows change nothing. One that does better is likely just lucky.
             matters = np.abs(tails - tails[-1]) > NEGLIGIBLE * abs(tails[-1])
             at = int(np.flatnonzero(matters).max(initial=-1)) + 1
-        else:
+        else:  # the lowest loss, and among equals the smallest k
             at, weighting = divmod(int(leading(-means.T.ravel()).argmax()), len(means))
         gain = self.guess_losses[used] - losses[weighting, at]
         if len(gain) >= FEWEST_TO_DOUBT and gain.mean() < EVIDENCE * _standard_error(gain):
             # The best of many settings may be luck, and the smoothest vote has least to lose.
-            return len(means) - 1 if self.weightings == SOFTMAXES else 0, len(self.ks) - 1
+            smoothest = len(means) - 1 if is_softmax else 0
+            return smoothest, len(self.ks) - 1
         return weighting, at
 
     def choice(self, used: Bools) -> tuple[Choice, Floats]:
@@ -101,18 +104,21 @@ def self_tune(holdout: Holdout, options: FitOptions) -> SelfTuned:
     grids = [_loss_grid(first, first.folds, options.weights)]
     if options.scale is None and first.scale == "learned":
         plain = validator(Setting.scale)
-        if len(data.rows) < SCREENED_FROM or _stands_a_chance(plain, grids[0], options.weights):
+        if len(data.rows) < SCREENED_FROM or _passes_screening(plain, grids[0], options.weights):
             grids.append(_loss_grid(plain, plain.folds, options.weights))
+    best = _best(grids, np.ones(len(grids[0].rows), bool))
+    return SelfTuned(best, _nested_choices(grids, holdout.ordered.groups))
+
+
+def _nested_choices(grids: Sequence[LossGrid], groups: Ints | None) -> list[tuple[Ints, Choice]]:
+    """As `SelfTuned.nested`. groups: (table rows,)."""
     rows = grids[0].rows
-    best = _best(grids, np.ones(len(rows), bool))
     if not 2 * NESTED_PARTS <= len(rows) <= NESTED_UP_TO:
-        return SelfTuned(best)
-    groups = holdout.ordered.groups
-    part = (
-        np.arange(len(rows)) if groups is None else np.unique(groups[rows], return_inverse=True)[1]
-    ) % NESTED_PARTS
-    parts = [part == number for number in np.unique(part)]
-    return SelfTuned(best, [(rows[own], _best(grids, ~own)) for own in parts] if len(parts) > 1 else ())
+        return []
+    unit = np.arange(len(rows)) if groups is None else np.unique(groups[rows], return_inverse=True)[1]
+    part_of = unit % NESTED_PARTS
+    parts = [part_of == number for number in np.unique(part_of)]
+    return [(rows[own], _best(grids, ~own)) for own in parts] if len(parts) > 1 else []
 
 
 def can_learn(data: Dataset, metric: str) -> bool:
@@ -130,7 +136,8 @@ def _best(grids: Sequence[LossGrid], used: Bools) -> Choice:
     return choice
 
 
-def _stands_a_chance(plain: Validator, learned: LossGrid, weights: str | None) -> bool:
+def _passes_screening(plain: Validator, learned: LossGrid, weights: str | None) -> bool:
+    """Whether any plain setting beats the learned choice on a part of the checked rows."""
     folds = [
         fold._replace(rows=fold.rows[: int(SCREENED_SHARE * len(fold.rows)) + 1]) for fold in plain.folds
     ]
@@ -147,12 +154,12 @@ def _candidates(
     if weights is not None or any(fold.reference.encoder.embedding is None for fold in folds):
         ks = [k for k in PLAIN_KS if k <= max(1, MOST_VOTING * voters)]
         return [weights] if weights else PLAIN_WEIGHTINGS, np.array(ks)
-    ladder, sizes = np.array(SOFTMAX_KS), folds[0].reference.class_sizes
+    wanted, sizes = np.array(SOFTMAX_KS), folds[0].reference.class_sizes
     if len(sizes):
-        ladder = ladder[ladder >= FEWEST_FOR_RANKING]
+        wanted = wanted[wanted >= FEWEST_FOR_RANKING]
         if len(sizes) == 2 and sizes.min() < RARE_CLASS * sizes.sum():
-            ladder = np.append(ladder, RARE_CLASS_KS)
-    return SOFTMAXES, np.unique(np.minimum(ladder, voters))
+            wanted = np.append(wanted, RARE_CLASS_KS)
+    return SOFTMAXES, np.unique(np.minimum(wanted, voters))
 
 
 def _loss_grid(validator: Validator, folds: Sequence[Fold], weights: str | None) -> LossGrid:
@@ -171,7 +178,8 @@ def _loss_grid(validator: Validator, folds: Sequence[Fold], weights: str | None)
     rows = np.concatenate([fold.rows for fold in folds])
     place = np.empty(len(data.y), np.intp)
     place[rows] = np.arange(len(rows))
-    losses = np.empty((len(weightings), len(POWERS) + 1 if data.class_count else 2, len(ks), len(rows)))
+    measures = len(POWERS) + 1 if data.class_count else 2  # the candidates for `losses`, then the tail loss
+    losses = np.empty((len(weightings), measures, len(ks), len(rows)))
     for block, measured in sweep(data, folds, ks, weightings, measure):
         losses[..., place[block]] = measured
     guess_losses = _guess_losses(data, rows, validator.balance, unit)

@@ -23,8 +23,8 @@ def _by_fold(fold_of: Ints, folds: int) -> Iterator[Split]:
     return ((np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(folds))
 
 
-def _dealt(count: int, folds: int, random: np.random.RandomState | None) -> Ints:
-    """The fold of each of `count` things. The first folds take the remainder."""
+def _assign_folds(count: int, folds: int, random: np.random.RandomState | None) -> Ints:
+    """The fold of each of `count` rows or groups. The first folds take the remainder."""
     fold_of = np.empty(count, np.intp)
     sizes = count // folds + (np.arange(folds) < count % folds)
     fold_of[_permuted(np.arange(count), random)] = np.repeat(np.arange(folds), sizes)
@@ -35,30 +35,30 @@ def grouped(groups: Ints, folds: int, repeats: int, seed: int | None) -> Iterato
     """`groups` numbers each row's group from 0, in sorted order. Plain k-fold has a group per row."""
     random = _generator(seed)
     for _ in range(repeats):
-        yield from _by_fold(_dealt(int(groups.max()) + 1, folds, random)[groups], folds)
+        yield from _by_fold(_assign_folds(int(groups.max()) + 1, folds, random)[groups], folds)
 
 
 def stratified(labels: Ints, folds: int, repeats: int, seed: int | None) -> Iterator[Split]:
-    """Classes, in order of first appearance, are dealt round the folds; then each is shuffled."""
+    """Classes, in order of first appearance, are spread evenly over the folds; then each is shuffled."""
     random = _generator(seed)
     _, first, class_of = np.unique(labels, return_index=True, return_inverse=True)
     order = np.argsort(first[class_of], kind="stable")
     ends = np.cumsum(np.bincount(class_of)[np.argsort(first)])[:-1]
     for _ in range(repeats):
-        hands = np.split(np.arange(len(labels)) % folds, ends)
+        folds_by_class = np.split(np.arange(len(labels)) % folds, ends)
         fold_of = np.empty(len(labels), np.intp)
-        fold_of[order] = np.concatenate([_permuted(np.sort(hand), random) for hand in hands])
+        fold_of[order] = np.concatenate([_permuted(np.sort(own), random) for own in folds_by_class])
         yield from _by_fold(fold_of, folds)
 
 
-def held_out(count: int, share: float) -> int:
+def test_count(count: int, share: float) -> int:
     return math.ceil(share * count)
 
 
 def shuffled(count: int, repeats: int, share: float, seed: int) -> Iterator[Split]:
     random = np.random.RandomState(seed)
     for _ in range(repeats):
-        test, train = np.split(random.permutation(count), [held_out(count, share)])
+        test, train = np.split(random.permutation(count), [test_count(count, share)])
         yield train, test
 
 

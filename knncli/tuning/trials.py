@@ -17,14 +17,15 @@ from knncli.vote.votes import ClassShares, Votes
 from knncli.vote.weights import rows_needed
 
 Result = TypeVar("Result")
-K_LADDER = (1, 2, 3, 5, 7, 9, 11, 15, 21, 31, 45, 65, 101)  # each about 1.4 times the last
+K_GRID = (1, 2, 3, 5, 7, 9, 11, 15, 21, 31, 45, 65, 101)  # each about 1.4 times the last
 MOST_SHARES = 6_000_000  # roc-auc has to keep them all, so past this it takes the grid in parts
 
 
 def default_ks(training_rows: int, class_count: int) -> list[int]:
     """Odd for two classes, so that equal votes cannot split evenly."""
+    # Up to a few times the root of the rows, but at least to 15, and never to most of the rows.
     top = min(max(15, 2.5 * math.sqrt(training_rows)), max(1, 0.7 * training_rows))
-    return [k for k in K_LADDER if k <= top and (k % 2 or class_count != 2)]
+    return [k for k in K_GRID if k <= top and (k % 2 or class_count != 2)]
 
 
 def validate(
@@ -60,26 +61,28 @@ def sweep(
 @frozen
 class Outcome:
     scores: Floats  # (weightings, ks)
-    spreads: Floats  # over single rows
+    spreads: Floats  # (weightings, ks): the standard deviation over single rows
     confusions: Ints | None  # (weightings, ks, actual, predicted)
 
 
 @frozen
 class Trial:
+    """Every k with every weighting, to be scored on folds of one scale and metric."""
+
     data: Dataset
     ks: Ints
     weightings: Sequence[str]
     score: str
     with_confusion: bool = False
 
-    def on(self, folds: Sequence[Fold]) -> Outcome:
+    def run(self, folds: Sequence[Fold]) -> Outcome:
         """One score over the rows of all the folds."""
         at_once = len(self.ks)
         if self.score == "roc-auc":
             rows = sum(len(fold.rows) for fold in folds)
             shares = rows * len(self.weightings) * min(self.data.class_count, int(self.ks[-1]))
             at_once = max(1, MOST_SHARES // shares)
-        parts = [self._at(self.ks[part], folds) for part in slices(len(self.ks), at_once)]
+        parts = [self._run_at(self.ks[part], folds) for part in slices(len(self.ks), at_once)]
         confusions = [part.confusions for part in parts if part.confusions is not None]
         return Outcome(
             np.hstack([part.scores for part in parts]),
@@ -87,7 +90,7 @@ class Trial:
             np.hstack(confusions) if confusions else None,
         )
 
-    def _at(self, ks: Ints, folds: Sequence[Fold]) -> Outcome:
+    def _run_at(self, ks: Ints, folds: Sequence[Fold]) -> Outcome:
         data, names = self.data, [self.score, CONFUSION] if self.with_confusion else [self.score]
 
         def measure(votes: Votes, rows: Ints) -> RunningScores:

@@ -40,20 +40,20 @@ def kneighbours(
     points, trend = reference.encoder.encode(values, rows)
     own = None if own_rows is None else np.searchsorted(reference.rows, own_rows)
     slots = max(1, min(reference.class_count, max(k, DENSE_CLASSES)))
-    size = max(1, TALLY_CELLS // (ks * slots))
+    block_size = max(1, TALLY_CELLS // (ks * slots))
     skips_missing = reference.encoder.metric.definition.skips_missing
 
     def in_parts(positions: Ints, neighbours: Neighbours) -> list[tuple[Ints, Result]]:
         results = []
-        for part in slices(len(positions), size):
+        for part in slices(len(positions), block_size):
             at, found = positions[part], neighbours.of(part)
             disjoint = _share_no_column(reference, points.take(at), found) if skips_missing else None
             block = Neighbourhoods(
                 reference,
                 found,
-                None if trend is None else trend[at],
-                None if own is None else own[at],
-                disjoint,
+                trend=None if trend is None else trend[at],
+                own=None if own is None else own[at],
+                disjoint=disjoint,
             )
             results.append((at, use(at, block)))
         return results
@@ -85,7 +85,7 @@ class Neighbourhoods:
 
     @property
     def nearest(self) -> Floats:
-        """Each query's distance to its nearest row."""
+        """Each query's distance to its nearest row: (queries,)."""
         return self.neighbours.distance[self.neighbours.starts[:-1]]
 
     @cached_property
@@ -99,9 +99,10 @@ class Neighbourhoods:
         if not self.reference.class_count:
             return Votes(np.vstack([self._regress(run, weighting) for run in runs]))
         results = [self._classify(run, weighting) for run in runs]
-        winners, shares, tied = (
-            results[0] if len(runs) == 1 else map(np.concatenate, zip(*results, strict=True))
-        )
+        if len(results) == 1:  # nothing to copy
+            winners, shares, tied = results[0]
+        else:
+            winners, shares, tied = map(np.concatenate, zip(*results, strict=True))
         return Votes(winners, ClassShares(shares, self._slots.classes), tied)
 
     def row_weights(self, k: int, weighting: str) -> Floats:
@@ -126,7 +127,7 @@ class Neighbourhoods:
             factors.append(~self.disjoint | self.disjoint[neighbours.starts[:-1]][neighbours.query])
         return np.prod(factors, axis=0, dtype=float) if factors else None
 
-    # Numbers
+    # Regression
 
     def adjusted(self, residuals: Floats, query: Ints | slice = slice(None)) -> Floats:
         """Residuals with the trend of those queries put back."""
@@ -146,6 +147,7 @@ class Neighbourhoods:
 
     @cached_property
     def _soft_floor(self) -> Floats:
+        """(queries,)."""
         values = self.reference.indexed_y.means(self.neighbours)
         return SOFT_FLOOR * self._mean(np.array([1]), values, self.neighbours.count)[0]
 
@@ -163,11 +165,12 @@ class Neighbourhoods:
             centre, squares = self.reference.indexed_squares
             mean_squares = squares.means(self.neighbours)
             variances = mean_squares - np.square(self.detrended - centre)
-            within = np.sqrt(variances * (merged & (variances > SAME_TOTAL * mean_squares)) + 0.0)
+            is_real = merged & (variances > SAME_TOTAL * mean_squares)  # and not a rounding error
+            within = np.sqrt(np.where(is_real, variances, 0))
             deviations = np.hypot(deviations, self.adjusted(self.detrended + within, query) - values)
         return self._mean(np.array([k]), deviations, self.neighbours.count)[0]
 
-    # Classes
+    # Classification
 
     @cached_property
     def _labels(self) -> Ints:

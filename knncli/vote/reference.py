@@ -16,10 +16,10 @@ LARGEST_TILT = 30.0  # of a class's trend; it keeps every weight finite
 
 @frozen
 class ReferenceSet:
-    """A learned encoder gives each row a trend.
+    """A learned encoder gives each row a trend: its network's own estimate of the target.
 
-    A number is voted on as its residual from that trend; a class
-    has its weight multiplied by the exponential of how much its trend rises from the row to the query.
+    A number is voted on as its residual from that trend. A row's vote for its class is tilted: multiplied
+    by the exponential of how much that class's trend rises from the row to the query.
     """
 
     encoder: Encoder
@@ -38,12 +38,12 @@ class ReferenceSet:
     ) -> "ReferenceSet":
         rows = np.sort(data.rows)
         points, trend = encoder.encode(data.values, rows)
-        y, apart, sizes = data.y[rows], None, np.empty(0, int)
+        y, sizes = data.y[rows], np.empty(0, int)
         if data.class_count:
-            apart, sizes = y, np.bincount(y, minlength=data.class_count)
+            sizes = np.bincount(y, minlength=data.class_count)
             if trend is not None:
                 trend = np.clip(trend[np.arange(len(y)), y], -LARGEST_TILT, LARGEST_TILT)
-        index = Index(points, encoder.metric, apart=apart)
+        index = Index(points, encoder.metric, apart=y if data.class_count else None)
         return ReferenceSet(
             encoder, index, rows, y, trend, sizes, len(data.features), balance, trusts_exact_matches
         )

@@ -1,5 +1,7 @@
 """Count one list of neighbours at many values of k in a single pass."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from knncli.core.arrays import AnyArray, Bools, Floats, Ints
@@ -30,9 +32,11 @@ class Tally:
         first_from = np.searchsorted(ks, np.arange(ks[-1] + 2))
         whole = first_from.take(before + tied, mode="clip")
         self._cell = whole * cells + cell
-        cut = np.flatnonzero(tied > 1)
-        begun = first_from.take(before[cut] + 1, mode="clip")
-        self._cut, at = np.repeat(cut, whole[cut] - begun), ranges(begun, whole[cut] - begun)
+        # A tied entry has a part share at each k from the first that reaches its tie, until it is whole.
+        ties = np.flatnonzero(tied > 1)
+        begun = first_from.take(before[ties] + 1, mode="clip")
+        lengths = whole[ties] - begun
+        self._cut, at = np.repeat(ties, lengths), ranges(begun, lengths)
         self._cut_cell = at * cells + cell[self._cut]
         self._share = (ks[at] - before[self._cut]) / tied[self._cut]
 
@@ -42,7 +46,7 @@ class Tally:
         if count == 1:
             return np.bincount(self._cell, amounts * self._share, cells)[None]
         totals = np.bincount(self._cell, amounts, (count + 1) * cells).reshape(-1, cells)[:count]
-        for earlier, later in zip(totals, totals[1:], strict=False):  # noqa: RUF007
+        for earlier, later in pairwise(totals):  # quicker than cumsum down the first axis
             later += earlier
         np.add.at(totals.reshape(-1), self._cut_cell, amounts[self._cut] * self._share)
         return totals
@@ -57,6 +61,7 @@ class Slots:
 
     @staticmethod
     def assign(neighbours: Neighbours, labels: Ints, classes: int) -> "Slots":
+        """labels: (entries,)."""
         if classes <= DENSE_CLASSES:
             return Slots(labels, np.broadcast_to(np.arange(classes), (neighbours.queries, classes)))
         keys, key_of = np.unique(neighbours.query.astype(np.int64) * classes + labels, return_inverse=True)

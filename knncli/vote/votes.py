@@ -35,7 +35,7 @@ class ClassShares:
 class Votes:
     prediction: Targets  # (ks, queries)
     shares: ClassShares | None = None  # None for a number
-    tied: Bools | None = None  # (ks, queries): whether the winning class only drew
+    tied: Bools | None = None  # (ks, queries): whether the winning class only tied
 
     @staticmethod
     def joined(parts: Sequence["Votes"]) -> "Votes":

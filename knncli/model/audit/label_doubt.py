@@ -1,7 +1,7 @@
 """Predict every row's label by cross-validation, and say how strongly its neighbours contradict it.
 
 No label has a part in its own prediction: not as a vote, not in the learned scaling, and not in the choice
-of k. The rows are dealt into folds by their features, each together with its copies and near-copies.
+of k. The rows are split into folds by their features, each together with its copies and near-copies.
 """
 
 import math
@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from knncli.core.arrays import Bools, Floats, Hashes, Ints, Targets
+from knncli.core.factorize import factorize
 from knncli.core.frozen import frozen
 from knncli.core.options.predicting import FitOptions
 from knncli.core.points import MISSING
@@ -21,7 +22,7 @@ from knncli.learn.training import learn_encoder
 from knncli.metrics.metric import definition
 from knncli.model.audit.outliers import Case, cases
 from knncli.model.explaining import DistanceBaseline, contributions, largest
-from knncli.model.intervals import STEADYING
+from knncli.model.intervals import SPREAD_FLOOR
 from knncli.model.predictor import rows_searched, spread_neighbours
 from knncli.model.table_inputs import with_stand_ins
 from knncli.model.table_order import content_order
@@ -65,7 +66,7 @@ class Checked:
             return self.error
         usual = math.fsum(self.spread) / len(self.spread)
         # Where all the neighbours agree, any error at all stands out.
-        floor = STEADYING * usual or math.fsum(np.nan_to_num(self.error)) / len(self.error) or 1.0
+        floor = SPREAD_FLOOR * usual or math.fsum(np.nan_to_num(self.error)) / len(self.error) or 1.0
         return self.error / (self.spread + floor)
 
 
@@ -109,9 +110,8 @@ class LabelChecker:
             return None
         training = data.rows if self.folds == 1 else data.rows[~is_held_out[data.rows]]
         has_copies = self.group_count < len(data.rows)
-        encoder, setting = _fit(
-            replace(data, rows=training, groups=self.groups if has_copies else None), self.options
-        )
+        groups = self.groups if has_copies else None
+        encoder, setting = _fit(replace(data, rows=training, groups=groups), self.options)
         parts = []
         for check in self._checks(asked, encoder):
             voters = len(check.reference.rows) - check.leave_one_out
@@ -144,9 +144,8 @@ class LabelChecker:
             against = np.where(y == MISSING, np.nan, np.maximum(1 - votes.shares.of(y)[0], 0).round(12))
             return Checked(rows, prediction, against, np.zeros(len(rows)))
 
-        checked = Checked.joined(
-            list(validate(data, [check], rows_searched(setting, not data.class_count), vote))
-        )
+        k = rows_searched(setting, with_spread=not data.class_count)
+        checked = Checked.joined(list(validate(data, [check], k, vote)))
         return replace(checked, cases=self._cases(check, setting, checked)) if self.listed else checked
 
     def _cases(self, check: Fold, setting: Setting, checked: Checked) -> list[Case]:
@@ -154,7 +153,8 @@ class LabelChecker:
         data, reference = self.data, check.reference
         worst = np.lexsort((checked.rows, -checked.doubts(data.class_count > 0)))
         is_contradicted = (checked.error > 0) & (checked.prediction != data.y[checked.rows])
-        if not len(worst := worst[is_contradicted[worst]][: self.listed]):
+        worst = worst[is_contradicted[worst]][: self.listed]
+        if not len(worst):
             return []
         rows = checked.rows[worst]
         own = np.searchsorted(reference.rows, rows) if check.leave_one_out else None
@@ -169,11 +169,10 @@ class LabelChecker:
 
 def _fit(training: Dataset, options: FitOptions) -> tuple[Encoder, Setting]:
     metric = options.metric or Setting.metric
+    wants_learned = options.weights is None and options.scale in (None, "learned")
     if options.k is not None:
         setting = Setting.textbook(options.k, options)
-    elif (
-        options.weights is None and (options.scale or "learned") == "learned" and can_learn(training, metric)
-    ):
+    elif wants_learned and can_learn(training, metric):
         setting = Setting(LEARNED_K, metric, LEARNED_WEIGHTS, "learned")
     else:
         best = self_tune(Holdout(training, options.seed, merges_copies=True), options).best
@@ -199,7 +198,6 @@ def _copy_groups(data: Dataset, hashes: Hashes) -> Ints:
         groups[rows] = np.where(is_natural[record], rows, rows[first[record]])
     if (near := find_near_copies(data.with_rows(rows[np.sort(first)]))) is not None:
         groups = connected(np.tile(rows, 2), np.concatenate([groups[rows], near[rows]]), len(groups))
-    _, first, group = np.unique(groups[rows], return_index=True, return_inverse=True)
     numbers = np.zeros(len(data.y), np.intp)
-    numbers[rows] = np.argsort(np.argsort(first))[group]
+    numbers[rows] = factorize(groups[rows])[0]
     return numbers

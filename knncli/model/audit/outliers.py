@@ -1,6 +1,7 @@
 """How far each row of a table is from the others: its nearest row, and a score as an outlier."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 
 import numpy as np
 
@@ -36,7 +37,8 @@ class Distances:
 
     @staticmethod
     def joined(parts: Sequence["Distances"]) -> "Distances":
-        return Distances(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+        names = [field.name for field in fields(Distances)]
+        return Distances(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
 
 
 @frozen
@@ -83,10 +85,8 @@ class Outliers:
         if k is not None:
             return Outliers(schema, values, encoder, rows, points, index, k, None, None)
         sampled = np.sort(np.searchsorted(rows, order[:SAMPLED_ROWS]))
-        k, sample_index = (
-            int(np.clip(len(rows) // 4, 1, NEAR_ROWS)),
-            Index(points.take(sampled), encoder.metric),
-        )
+        sample_index = Index(points.take(sampled), encoder.metric)
+        k = int(np.clip(len(rows) // 4, 1, NEAR_ROWS))
         return Outliers(schema, values, encoder, rows, points, index, k, sampled, sample_index)
 
     def distances(self, part: slice) -> Distances:
@@ -107,7 +107,8 @@ class Outliers:
         if self.sampled is None:
             return distances.near
         both = distances.near + distances.wide
-        return both / mean if (mean := np.sort(both).mean()) > 0 else np.ones(len(both))
+        mean = np.sort(both).mean()  # sorted, so that the order of the rows changes no digit
+        return both / mean if mean > 0 else np.ones(len(both))
 
     def outlier_cases(self, rows: Ints) -> list[Case]:
         places = np.searchsorted(self.rows, rows)
@@ -119,7 +120,8 @@ class Outliers:
         """No row twice. Among equally close pairs, the most isolated are the least likely to be chance."""
         pairs, seen = [], set[int]()
         for at in np.lexsort((-distances.near, distances.nearest)):
-            if seen.isdisjoint(pair := (int(self.rows[at]), int(distances.nearest_row[at]))):
+            pair = int(self.rows[at]), int(distances.nearest_row[at])
+            if seen.isdisjoint(pair):
                 pairs.append(pair)
                 seen.update(pair)
             if len(pairs) == count:
@@ -131,9 +133,8 @@ class Outliers:
         """The columns that make up most of each pair's distance. Both: (pairs,), of the table."""
         asked = [column[rows] for column in self.values]
         parts = contributions(self.encoder, asked, self.values, others[:, None])[:, 0]
-        return cases(
-            self.schema, rows, others, largest(parts, least_share * parts.sum(axis=1, keepdims=True))
-        )
+        features = largest(parts, least_share * parts.sum(axis=1, keepdims=True))
+        return cases(self.schema, rows, others, features)
 
 
 def cases(schema: Schema, rows: Ints, neighbours: Ints, features: Ints) -> list[Case]:

@@ -35,11 +35,14 @@ CANDIDATES = 48  # neighbours of each checked row, among which NCA shares out th
 BUDGETS = {"low": (600, 4000, 1), "normal": (1500, 10_000, 2), "high": (6000, 40_000, 4)}
 NARROW = 12  # features; a search among no more is cheap, so twice the rows are checked
 KS = (4, 12, 32, 96)
-MANY, FEW_FEATURES = 256, 3  # a mean of so many residuals adds 0.2% to the trend's error
+WIDE_K, FEW_FEATURES = (
+    256,
+    3,
+)  # where the trend suffices; a mean of so many residuals adds 0.2% to the trend's error
 SOFTMAXES = tuple(f"softmax:{temperature}" for temperature in (0.45, 0.7, 1, 1.5, 2.5, 6))
 SLIGHT_GAIN = 0.002  # a larger k must lower the loss by more than this share
 CAUTION = 1.0  # standard errors of a setting's difference from the smoothest one
-EVIDENCE = 1.0  # standard errors by which a tuned vote must beat the trend, as tuning flatters it
+EVIDENCE = 1.0  # standard errors by which a tuned vote must beat the trend, as tuning is optimistic
 
 
 @frozen
@@ -62,7 +65,7 @@ def fit_column_vote(
 
     relatedness: (inputs,), to the target. outputs: (table rows, outputs), the target as `inputs_of` has it.
     """
-    space, trend = _starting_space(data, compared, inputs, relatedness, outputs, options.seed)
+    space, trend = _initial_space(data, compared, inputs, relatedness, outputs, options.seed)
     most_checked, most_candidates, rounds = BUDGETS[options.effort or "normal"]
     most_checked *= 2 if len(compared) <= NARROW else 1
     checked, strength = data.rows[:most_checked], 0.0
@@ -85,7 +88,7 @@ def fit_column_vote(
     # Which rows those are hardly matters, and a few features find them quickly.
     heaviest = np.argsort(-space.weights, kind="stable")[:FEW_FEATURES]
     voters = replace(space.with_features(heaviest.tolist()), y=data.y - as_voter)
-    setting = Setting(min(MANY, len(data.rows)), weights=options.weights or SOFTMAXES[-1])
+    setting = Setting(min(WIDE_K, len(data.rows)), weights=options.weights or SOFTMAXES[-1])
     return ColumnVote(voters, _reference(voters), setting, as_query)
 
 
@@ -94,7 +97,7 @@ def _as_voter(trend: Trend, outputs: Floats) -> Floats:
     return outputs[:, 0] - trend.reliability * (outputs[:, 0] - trend.expected[:, 0])
 
 
-def _starting_space(
+def _initial_space(
     data: Dataset, compared: list[int], inputs: Inputs, relatedness: Floats, outputs: Floats, seed: int
 ) -> tuple[Dataset, Trend]:
     """The features to compare and the trend's axes, each weighted by how related it is to the target."""
@@ -110,11 +113,10 @@ def _starting_space(
     # A row that lacks a telling input is placed less surely, and the last axis can keep such rows apart.
     axes = [*_principal_components(trend.expected), trend.reliability]
     features = [*(data.features[at] for at in kept), *[Feature("trend", -1, kinds.NUMBER)] * len(axes)]
-    values = [*(_evened(numbers[at]) if at in numbers else data.values[at] for at in kept), *axes]
+    values = [*(_half_ranked(numbers[at]) if at in numbers else data.values[at] for at in kept), *axes]
     weights = np.sqrt(np.append(by_feature[kept], [np.var(axis) for axis in axes]) + LEAST_RELATEDNESS)
-    return replace(
-        data, schema=replace(data.schema, features=features, weights=weights), values=values
-    ), trend
+    schema = replace(data.schema, features=features, weights=weights)
+    return replace(data, schema=schema, values=values), trend
 
 
 def _unrated(data: Dataset, inputs: Inputs) -> list[int]:
@@ -128,7 +130,7 @@ def _unrated(data: Dataset, inputs: Inputs) -> list[int]:
     ]
 
 
-def _evened(values: Floats) -> Floats:
+def _half_ranked(values: Floats) -> Floats:
     """Halfway to ranks, so that a long tail neither squeezes the other rows together nor is lost: (rows,)."""
     quantiles = np.quantile(values[:RANKED_ROWS], np.linspace(0, 1, RANK_KNOTS))
     knots, first, counts = np.unique(quantiles.round(9), return_index=True, return_counts=True)
@@ -191,13 +193,14 @@ def _best_setting(
         return np.square((votes.prediction - space.y[rows]) / unit)
 
     losses = np.empty((len(weightings), len(ks), len(checked)))
-    for rows, measured in sweep(space, [Fold(reference, checked, True)], ks, weightings, measure):
+    for rows, measured in sweep(
+        space, [Fold(reference, checked, leave_one_out=True)], ks, weightings, measure
+    ):
         losses[:, :, np.searchsorted(checked, rows)] = measured
     # In a long-tailed column a sharp vote can win by a few lucky rows, so each is charged for its spread.
     weighted = losses * row_weights
-    totals = weighted.mean(axis=2) + CAUTION * (weighted - weighted[-1, -1]).std(axis=2) / np.sqrt(
-        len(checked)
-    )
+    deviations = (weighted - weighted[-1, -1]).std(axis=2)
+    totals = weighted.mean(axis=2) + CAUTION * deviations / np.sqrt(len(checked))
     at = int(np.argmax(totals.min(axis=0) <= totals.min() * (1 + SLIGHT_GAIN)))
     weighting = int(totals[:, at].argmin())
     return Setting(int(ks[at]), weights=weightings[weighting]), losses[weighting, at]

@@ -98,19 +98,25 @@ class Imputer:
         feature, values, positions = column.feature, column.values[self.rows], self.schema.positions
         own = positions.index(feature.position) if feature.position in positions else None
         others = [at for at in range(len(positions)) if at != own]
-        comparable = self.present[others].any(axis=0)
         if definition(self.options.metric).is_geographic:
             comparable = self.present.all(axis=0)
+        else:
+            comparable = self.present[others].any(axis=0)
         known = np.flatnonzero(is_present(feature, values) & comparable)
         asked = np.flatnonzero(column.wanted[self.rows] & comparable & bool(len(known)))
         asked = asked[np.argsort(self.rows[asked])]
         data, codes = _as_dataset(self.schema, self.values, feature, values, known)
-        filled, settings, voters = np.empty(len(asked), data.y.dtype), [], dict[int, Voters]()
+        filled = np.empty(len(asked), data.y.dtype)
+        settings: list[Setting] = []
+        voters: dict[int, Voters] = {}
         for part, compared in self._parts(asked, others, len(known)):
             vote, rows = self._fit(data, own, compared, inputs_of(feature, values)), asked[part]
             voted = _predict(vote, rows, Request()).prediction
-            trend = 0 if vote.trend is None else vote.trend[rows]
-            filled[part] = _within_limits(voted + trend, values[known]) if codes is None else codes[voted]
+            if codes is None:
+                trend = 0 if vote.trend is None else vote.trend[rows]
+                filled[part] = _within_limits(voted + trend, values[known])
+            else:
+                filled[part] = codes[voted]
             settings.append(vote.setting)
             if self.listed:
                 voters |= self._voters(vote, rows[: self.listed], filled[part][: self.listed])
@@ -132,6 +138,7 @@ class Imputer:
         return [(part, compared) for part, compared in parts if part.any()]
 
     def _fit(self, data: Dataset, own: int | None, compared: list[int], outputs: Floats) -> ColumnVote:
+        """`own` is the column's place among the features, if it is one. outputs: as `inputs_of` gives it."""
         if self.inputs is None or len(data.rows) < FEWEST_TO_LEARN:
             return _as_predict_fits(data.with_features(compared), self.options)
         # Rows that agree on just some of the features are no copies.
@@ -148,13 +155,8 @@ class Imputer:
         if not vote.data.class_count:
             adjusted = vote.data.y[found.row] if found.adjusted is None else found.adjusted
             adjusted = adjusted + (filled - found.prediction)[:, None]
-        return dict(
-            zip(
-                self.rows[rows].tolist(),
-                map(Voters, self.rows[found.row], found.weight, adjusted),
-                strict=True,
-            )
-        )
+        voters = map(Voters, self.rows[found.row], found.weight, adjusted)
+        return dict(zip(self.rows[rows].tolist(), voters, strict=True))
 
 
 def _as_dataset(

@@ -20,7 +20,7 @@ MIXED_INPUTS, MIXED_DECAY, MIXED_SHARE = 12, 0.9, 0.6  # a unit mixes that share
 REWEIGHTINGS = 2  # of the rows by their reliability, which depends on the fit in turn
 ROWS_AT_ONCE = 2048
 LEAST_RELIABILITY = 1e-4  # even where one column is the exact sum of others
-CLEAR_LEAD = 0.98  # the curved trend must bring the straight one's error down to this share
+CLEAR_LEAD = 0.98  # the curved trend must bring the linear one's error down to this share
 
 
 @frozen
@@ -38,22 +38,22 @@ class Trend:
         if not len(chosen) or not outputs.size:
             return Trend(completed, np.zeros(outputs.shape), np.ones(len(outputs)))
         x, y, reliability = completed[fitted], outputs[fitted], np.ones(len(outputs))
-        straight = Ridge.fit(x, y, reliability[fitted])
+        linear = Ridge.fit(x, y, reliability[fitted])
         for _ in range(REWEIGHTINGS if np.isnan(matrix).any() else 0):
-            added = uncertainty(np.isnan(matrix), covariance, straight.weights)
+            added = uncertainty(np.isnan(matrix), covariance, linear.weights)
             is_sure = added[fitted] <= np.median(added[fitted])
-            noise = np.square(y - straight.left_out)[is_sure].sum(axis=1).mean() + 1e-12
+            noise = np.square(y - linear.left_out)[is_sure].sum(axis=1).mean() + 1e-12
             reliability = np.maximum(noise / (noise + added), LEAST_RELIABILITY)
-            straight = Ridge.fit(x, y, reliability[fitted])
+            linear = Ridge.fit(x, y, reliability[fitted])
         basis = CurvedBasis.fit(x, np.flatnonzero(inputs.is_number[chosen])[:MOST_CURVED], seed)
         curved = Ridge.fit(basis.of(x), y, reliability[fitted])
-        if curved.error < CLEAR_LEAD * straight.error:
+        if curved.error < CLEAR_LEAD * linear.error:
             parts = slices(len(completed), ROWS_AT_ONCE)
             expected = np.vstack([curved.predict(basis.of(completed[part])) for part in parts])
             expected[fitted] = curved.left_out
         else:
-            expected = straight.predict(completed)
-            expected[fitted] = straight.left_out
+            expected = linear.predict(completed)
+            expected[fitted] = linear.left_out
         return Trend(completed, expected, reliability)
 
 
@@ -62,8 +62,8 @@ class CurvedBasis:
     """The inputs, a piecewise-linear basis of each number, and an untrained hidden layer."""
 
     sources: Ints  # (ramps,): a ramp rises from 0 to 1 between two quantiles of that input
-    starts: Floats
-    widths: Floats
+    starts: Floats  # (ramps,)
+    widths: Floats  # (ramps,)
     weights: Floats  # (mixed inputs, units)
     biases: Floats  # (units,)
 
@@ -113,9 +113,8 @@ class Ridge:
         errors = np.einsum("rpo,rpo->p", residuals, residuals)
         best = int(errors.argmin())
         weights = eigenvectors @ coefficients[:, best]
-        return Ridge(
-            weights, mean - centre @ weights, outputs - residuals[:, best] / roots, float(errors[best])
-        )
+        left_out = outputs - residuals[:, best] / roots
+        return Ridge(weights, mean - centre @ weights, left_out, float(errors[best]))
 
     def predict(self, basis: Floats) -> Floats:
         return basis @ self.weights + self.intercept

@@ -27,8 +27,8 @@ def learn_weights(
     rows, parts = len(parts), parts.astype(np.float32)
     row_weights = (row_weights / row_weights.mean())[:, None]
     distances = np.sqrt(parts.sum(axis=2))
-    reach = float(np.ptp(distances, axis=1).mean())
-    start = 2 * np.log(FALL_OFF / reach) if reach > 1e-9 else 0.0
+    span = float(np.ptp(distances, axis=1).mean())
+    start = 2 * np.log(FALL_OFF / span) if span > 1e-9 else 0.0
     logs, strength = np.full(parts.shape[2], start), 1.0
     mean, mean_square = np.zeros(len(logs)), np.zeros(len(logs))
     for step in range(1, STEPS + 1):
@@ -42,14 +42,15 @@ def learn_weights(
         values = votes if trends is None else votes - strength * trends
         voted = (shares * values).sum(axis=1, keepdims=True)
         # The slope of the negative log likelihood: of the right class, or of normal errors.
-        slopes = (
-            -1 / (voted + SMOOTHING) if trends is None else voted / (np.mean(row_weights * voted**2) + 1e-12)
-        )
+        if trends is None:
+            slopes, kurtosis = -1 / (voted + SMOOTHING), NORMAL_KURTOSIS
+        else:
+            slopes = voted / (np.mean(row_weights * voted**2) + 1e-12)
+            kurtosis = np.mean((row_weights * slopes * voted) ** 2)
         # Where a few rows make most of the error, there is only as much evidence as those few give.
-        kurtosis = NORMAL_KURTOSIS if trends is None else np.mean((row_weights * slopes * voted) ** 2)
         prior = PRIOR * max(kurtosis / NORMAL_KURTOSIS, 1)
-        by_square = (row_weights * slopes * shares * (voted - values) / (2 * distances)).astype(np.float32)
-        gradient = squares * np.tensordot(by_square, parts, 2) + prior * (logs - logs.mean())
+        grad_squares = (row_weights * slopes * shares * (voted - values) / (2 * distances)).astype(np.float32)
+        gradient = squares * np.tensordot(grad_squares, parts, 2) + prior * (logs - logs.mean())
         mean += (1 - DECAYS[0]) * (gradient / rows - mean)
         mean_square += (1 - DECAYS[1]) * ((gradient / rows) ** 2 - mean_square)
         spread = np.sqrt(mean_square / (1 - DECAYS[1] ** step)) + 1e-5

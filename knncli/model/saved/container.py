@@ -40,9 +40,8 @@ def write_container(file: IO[bytes], document: Any, arrays: Sequence[AnyArray]) 
     text += b" " * (_padded(PREAMBLE.size + len(text)) - PREAMBLE.size - len(text))
     buffers = [array.reshape(-1).view(np.uint8) for array in arrays]
     checksum = _checksum(text, buffers)
-    file.write(
-        PREAMBLE.pack(MODEL_MAGIC, VERSION, checksum, len(text), PREAMBLE.size + len(text) + offset) + text
-    )
+    total = PREAMBLE.size + len(text) + offset
+    file.write(PREAMBLE.pack(MODEL_MAGIC, VERSION, checksum, len(text), total) + text)
     for buffer in buffers:
         file.write(buffer.data)
         file.write(bytes(_padded(len(buffer)) - len(buffer)))
@@ -64,9 +63,8 @@ def read_container(path: str) -> tuple[Any, list[AnyArray]]:
     """The document, and read-only views of the file. No size in it is believed beyond the file's own."""
     try:
         with open(path, "rb") as file:
-            checksum, text_bytes = _checked_preamble(
-                path, file.read(PREAMBLE.size), os.fstat(file.fileno()).st_size
-            )
+            size = os.fstat(file.fileno()).st_size
+            checksum, text_bytes = _checked_preamble(path, file.read(PREAMBLE.size), size)
             mapped = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
     except OSError as error:
         raise DataError(f"cannot read {path}: {error.strerror}") from None

@@ -119,10 +119,9 @@ class _Writer:
             return [self.node(item) for item in value]
         if id(value) not in self._nodes:
             kind, parts = self._parts(value)
-            self._nodes[id(value)] = (
-                value,
-                {"type": kind, **{name: self.node(part) for name, part in parts.items()}},
-            )
+            children = {name: self.node(part) for name, part in parts.items()}
+            # The value is kept alive, or a later one could get its id.
+            self._nodes[id(value)] = value, {"type": kind, **children}
         return self._nodes[id(value)][1]
 
     def _parts(self, value: Any) -> tuple[str, dict[str, Any]]:
@@ -150,6 +149,7 @@ class _Writer:
         if isinstance(value, LazyDiagnostics):
             return self._parts(value.complete())
         if is_dataclass(value):
+            # The public `Model` is stored as its base class.
             stored = next(kind for kind in type(value).__mro__ if kind in _stored_classes().values())
             return stored.__name__, {field.name: getattr(value, field.name) for field in fields(value)}
         return "csr", {

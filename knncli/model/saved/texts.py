@@ -27,10 +27,8 @@ class PackedStrings:
 
     def take(self, places: Ints) -> Strings:
         places = places.astype(np.intp)
-        spans, data = (
-            zip(self.starts[places].tolist(), self.starts[places + 1].tolist(), strict=True),
-            self.utf8.data,
-        )
+        spans = zip(self.starts[places].tolist(), self.starts[places + 1].tolist(), strict=True)
+        data = self.utf8.data
         return np.array([str(data[start:stop], "utf-8", _ERRORS) for start, stop in spans], object)
 
     def unpacked(self) -> Strings:
@@ -43,6 +41,8 @@ def narrowest(values: Ints) -> Ints:
 
 
 class StoredTexts(Texts):
+    """Listing a few neighbours must not decode every string of a large table."""
+
     _codes: Ints
     _levels: PackedStrings
 
