@@ -12,7 +12,8 @@ from knncli.core.arrays import Floats, Ints
 from knncli.learn.adam import Adam
 from knncli.learn.budget import FEWEST_STEPS, Budget
 from knncli.learn.design import Design
-from knncli.learn.network import Ensemble, Objective, Parameters, initial_parameters
+from knncli.learn.gradients import batch_gradients
+from knncli.learn.network import Ensemble, Objective, initial_parameters
 
 HIDDEN = ("first", "second")
 RATE, RATE_DECAY = 0.012, 0.37  # the rate of the shortest run, and the power by which longer ones lower it
@@ -85,26 +86,21 @@ def _descend(
     training = [_batches(np.delete(all_rows, own), batch, random) for own in ensemble.held_out]
     tuning_batch = min(batch, max(map(len, ensemble.held_out)))
     tuning = [_batches(own, tuning_batch, random) for own in ensemble.held_out]
-
-    def gradients(batches: list[Iterator[Ints]], masks: Callable[[], Floats] | None) -> Parameters:
-        rows = np.array([next(own) for own in batches])
-        x = design.matrix.take(rows, axis=0)
-        scores, first, second = ensemble.forward(x, masks)
-        grad_scores = (objective.predict(scores) - objective.targets[rows]) / rows.shape[1]
-        return ensemble.backward(x, first, second, grad_scores)
-
     tuning_rate = TUNING_RATE * min(1, sum(map(len, ensemble.held_out)) / ENOUGH_TO_TUNE) ** 0.5
     top_rate = RATE * (FEWEST_STEPS / budget.steps) ** RATE_DECAY
-    for step in range(1, budget.steps + 1):
-        rate = top_rate * min(1, step / WARM_UP)
-        for name, gradient in gradients(training, dropout).items():
-            if not name.endswith("bias"):
-                parameters[name] *= 1 - rate * WEIGHT_DECAY
-            parameters[name] += optimisers[name].update(gradient, rate)
-        if step % TUNED_EVERY == 0:
-            grad_log_gates = (gradients(tuning, None)["gates"] * parameters["gates"]).mean(axis=0)
-            parameters["gates"] *= np.exp(tuner.update(grad_log_gates, tuning_rate))
-        yield step
+    with batch_gradients(ensemble, design, objective, batch) as gradients:
+        for step in range(1, budget.steps + 1):
+            rate = top_rate * min(1, step / WARM_UP)
+            rows = np.array([next(own) for own in training])
+            for name, gradient in gradients(rows, (dropout(), dropout())).items():
+                if not name.endswith("bias"):
+                    parameters[name] *= 1 - rate * WEIGHT_DECAY
+                parameters[name] += optimisers[name].update(gradient, rate)
+            if step % TUNED_EVERY == 0:
+                rows = np.array([next(own) for own in tuning])
+                grad_log_gates = (gradients(rows, ())["gates"] * parameters["gates"]).mean(axis=0)
+                parameters["gates"] *= np.exp(tuner.update(grad_log_gates, tuning_rate))
+            yield step
 
 
 def _batches(rows: Ints, size: int, random: np.random.Generator) -> Iterator[Ints]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from knncli.core.arrays import Floats, Ints
 from knncli.core.frozen import frozen
-from knncli.core.threads import slices
+from knncli.core.threads import for_slices
 from knncli.encode.dense import Dense
 from knncli.encode.inputs import InputLayer, Ramps
 from knncli.learn.bins import fit_ramps
@@ -46,9 +46,12 @@ class Design:
         basis, sources = _basis(ramps, [lookup.table.shape[1] for lookup in layer.lookups])
         count, scales = len(basis), basis.diagonal()
         matrix = np.empty((len(sample.rows), len(sources)), np.float32)
-        for block in slices(len(matrix), BLOCK_ROWS):
+
+        def fill(block: slice) -> None:
             inputs = layer.transform(sample.data.values, sample.rows[block])[0]
             matrix[block, :count], matrix[block, count:] = inputs * scales, inputs @ basis[:, count:]
+
+        for_slices(fill, len(matrix), BLOCK_ROWS)
         encoded = _encoded_columns(ramps, lookups)
         in_sample = matrix[:, encoded]
         if len(encoded):

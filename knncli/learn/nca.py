@@ -10,7 +10,7 @@ import numpy as np
 
 from knncli.core.arrays import Floats, Ints
 from knncli.core.frozen import frozen
-from knncli.core.threads import slices
+from knncli.core.threads import in_parallel, slices
 from knncli.encode.embedding import IDENTITY, LOG, NO_TREND, class_trend
 from knncli.learn.adam import Adam
 from knncli.learn.axes import AxisTerms
@@ -74,8 +74,7 @@ def learn_metric(
         return {
             "size": grad_terms.sum() + grad_scores,
             "sources": np.bincount(terms.sources, grad_terms, design.source_count),
-            "bins": grad_terms
-            * (np.arange(len(grad_terms)) < len(terms.columns)),  # a sketch keeps its shape
+            "bins": grad_terms * is_bin,
             "scores": grad_scores,
             "strength": np.array([found.grad_strength]),
         }
@@ -99,8 +98,11 @@ def _weights(terms: AxisTerms, parameters: Parameters) -> _Weights:
 
 def _member_scores(design: Design, ensemble: Ensemble) -> Floats:
     """float32 (members, rows, scores): as a query has them for held-out rows, else as a voting row does."""
-    blocks = slices(len(design.matrix), BLOCK_ROWS)
-    scores = np.concatenate([ensemble.forward(design.as_voters(block))[0] for block in blocks], axis=1)
+
+    def of_block(rows: slice) -> Floats:
+        return ensemble.forward(design.as_voters(rows))[0]
+
+    scores = np.concatenate(list(in_parallel(of_block, slices(len(design.matrix), BLOCK_ROWS))), axis=1)
     if len(design.encoded):
         for member, rows in enumerate(ensemble.held_out):
             scores[member, rows] = ensemble.member_scores(member, design.matrix[rows])

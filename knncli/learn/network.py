@@ -1,6 +1,6 @@
 """An ensemble of small MLPs that predicts the target, held side by side in stacked arrays."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -87,31 +87,32 @@ class Ensemble:
         }
         return replace(self, parameters=own | mixed, ungated=share * weights)
 
-    def member(self, number: int) -> "Ensemble":
-        own = {name: value[number : number + 1] for name, value in self.parameters.items()}
-        ungated = None if self.ungated is None else self.ungated[number : number + 1]
-        return Ensemble(own, self.blocks, self.held_out[number : number + 1], ungated)
+    def members(self, part: slice) -> "Ensemble":
+        own = {name: value[part] for name, value in self.parameters.items()}
+        ungated = None if self.ungated is None else self.ungated[part]
+        return Ensemble(own, self.blocks, self.held_out[part], ungated)
 
     def member_scores(self, number: int, x: Floats) -> Floats:
         """x: (rows, columns), to (rows, scores)."""
-        return self.member(number).forward(x)[0][0]
+        return self.members(slice(number, number + 1)).forward(x)[0][0]
 
-    def forward(
-        self, x: Floats, dropout: Callable[[], Floats] | None = None
-    ) -> tuple[Floats, Floats, Floats]:
-        """The scores and both hidden layers, each (members, rows, ·), for x ([members,] rows, columns)."""
+    def forward(self, x: Floats, dropout: Sequence[Floats] = ()) -> tuple[Floats, Floats, Floats]:
+        """The scores and both hidden layers, each (members, rows, ·), for x ([members,] rows, columns).
 
-        def hidden(inputs: Floats, weights: Floats, bias: Floats) -> Floats:
+        `dropout`, if given, is a mask for each hidden layer.
+        """
+
+        def hidden(inputs: Floats, weights: Floats, bias: Floats, layer: int) -> Floats:
             outputs = inputs @ weights
             outputs += bias
             np.maximum(outputs, 0, out=outputs)
-            if dropout is not None:
-                outputs *= dropout()
+            if dropout:
+                outputs *= dropout[layer]
             return outputs
 
         parameters = self.parameters
-        first = hidden(x, self.first_weights, parameters["first_bias"])
-        second = hidden(first, parameters["second"], parameters["second_bias"])
+        first = hidden(x, self.first_weights, parameters["first_bias"], layer=0)
+        second = hidden(first, parameters["second"], parameters["second_bias"], layer=1)
         scores = second @ parameters["output"] + parameters["output_bias"] + x @ self.skip_weights
         return scores, first, second
 
@@ -124,11 +125,8 @@ class Ensemble:
         grad_second *= second > 0
         grad_first = grad_second @ parameters["second"].mT
         grad_first *= first > 0
-        grad_gated, grad_skip, gates = (
-            x.mT @ grad_first,
-            x.mT @ grad_scores,
-            parameters["gates"][:, self.blocks],
-        )
+        grad_gated, grad_skip = x.mT @ grad_first, x.mT @ grad_scores
+        gates = parameters["gates"][:, self.blocks]
         grad_columns = np.einsum("mcw,mcw->mc", grad_gated, parameters["first"])
         grad_columns += np.einsum("mcs,mcs->mc", grad_skip, parameters["skip"])
         grad_gates = np.array([np.bincount(self.blocks, own) for own in grad_columns], np.float32)

@@ -12,6 +12,7 @@ import knncli
 from knncli.core.options.columns import TargetOptions
 from knncli.core.options.reading import ReadOptions
 from knncli.core.report import Reporter
+from knncli.core.threads import limited_to
 from knncli.encode.dataset import read_training
 from knncli.learn.additive import Ridge
 from knncli.learn.design import Design
@@ -90,6 +91,18 @@ def test_order_and_jobs_change_no_prediction(task):
     pd.testing.assert_frame_equal(
         first, knncli.predict(shuffled, queries, target="y", jobs=2), check_exact=True
     )
+
+
+@pytest.mark.parametrize("task", ["regress", "classify"])
+def test_training_on_two_threads_changes_no_digit(task, monkeypatch):
+    monkeypatch.setattr("knncli.learn.gradients.THREADS_FROM", 0)
+    data, encoded = dataset(mixed(300, task)), []
+    for jobs in (1, 2):
+        with limited_to(jobs):
+            encoded.append(learn_encoder(data, "euclidean", 0).encode(data.values))
+    (points, trend), (threaded_points, threaded_trend) = encoded
+    np.testing.assert_array_equal(points.numbers, threaded_points.numbers)
+    np.testing.assert_array_equal(trend, threaded_trend)
 
 
 def test_a_point_does_not_depend_on_its_batch():
