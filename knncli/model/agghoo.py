@@ -65,7 +65,7 @@ class AgghooEnsemble:
         def ask(member: Predictor) -> Predictions:
             return Predictions.gathered(member.predict(values, Request()), count)
 
-        given = [ask(member) for member in self.members]
+        given = list(in_parallel(ask, self.members))
         predictions = np.array([one.prediction for one in given])  # (members, queries)
         nearest = np.min([one.nearest for one in given], axis=0)
         if not len(self.class_sizes):
