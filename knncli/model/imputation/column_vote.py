@@ -35,10 +35,8 @@ CANDIDATES = 48  # neighbours of each checked row, among which NCA shares out th
 BUDGETS = {"low": (600, 4000, 1), "normal": (1500, 10_000, 2), "high": (6000, 40_000, 4)}
 NARROW = 12  # features; a search among no more is cheap, so twice the rows are checked
 KS = (4, 12, 32, 96)
-WIDE_K, FEW_FEATURES = (
-    256,
-    3,
-)  # where the trend suffices; a mean of so many residuals adds 0.2% to the trend's error
+# The vote where the trend suffices. A mean of so many residuals adds 0.2% to the trend's error.
+WIDE_K, FEW_FEATURES = 256, 3
 SOFTMAXES = tuple(f"softmax:{temperature}" for temperature in (0.45, 0.7, 1, 1.5, 2.5, 6))
 SLIGHT_GAIN = 0.002  # a larger k must lower the loss by more than this share
 CAUTION = 1.0  # standard errors of a setting's difference from the smoothest one
@@ -193,9 +191,8 @@ def _best_setting(
         return np.square((votes.prediction - space.y[rows]) / unit)
 
     losses = np.empty((len(weightings), len(ks), len(checked)))
-    for rows, measured in sweep(
-        space, [Fold(reference, checked, leave_one_out=True)], ks, weightings, measure
-    ):
+    fold = Fold(reference, checked, leave_one_out=True)
+    for rows, measured in sweep(space, [fold], ks, weightings, measure):
         losses[:, :, np.searchsorted(checked, rows)] = measured
     # In a long-tailed column a sharp vote can win by a few lucky rows, so each is charged for its spread.
     weighted = losses * row_weights
