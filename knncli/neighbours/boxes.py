@@ -127,6 +127,8 @@ class BoxSearch:
             extents = np.fmin(boxes.highs - boxes.lows, boxes.weights).sum(axis=1)
             own = (bounds + np.where(eligible, SIZE_PENALTY * extents, np.inf)[:, None]).argmin(axis=0)
             probes = [Probe(some, self.tiles[leaf]) for leaf, some in stretches(np.bincount(own))]
-            candidates.seed(seed_rows(scanner, group_order(own, len(sizes)), probes, sizes[own].min(), k))
+            candidates.seed(
+                seed_rows(scanner, group_order(own, len(sizes)), probes, sizes[own].min(), k), may_guess=False
+            )
         probe_cells(scanner, candidates, self.tiles, bounds, lambda limits: limits, queries.width)
         return candidates.finish()

@@ -6,13 +6,15 @@ import numpy as np
 
 from knncli.core.arrays import Floats, Ints
 from knncli.core.points import Points
-from knncli.core.ragged import group_order, ranges, rough_order_within, starts_of
+from knncli.core.ragged import group_order, ranges, rough_order_within, spread_sample, starts_of
 from knncli.metrics.exact import ExactDistance, rounding_noise, tie_limit
 from knncli.neighbours.pairs import MOST_PAIRS, Pairs, TooManyCandidates
 
 FARTHEST = 1e153  # beyond every distance, and its square is still a float64
 LONG_ROW = 64  # values. For longer ones it pays to measure a query's pairs together, while it is in cache
 WORTH_SORTING = 1.7  # with fewer offers than this many times k, it is quicker to measure them all
+SLACK = 1 + 1e-3  # on a guessed limit, for rows whose bounds are out of order by rounding alone
+CHECKED_QUERIES = 64  # whose seeds are all measured, to see whether the bounds put rows in order
 
 
 class Candidates:
@@ -20,6 +22,9 @@ class Candidates:
 
     `limits`, (queries,), is the farthest that a neighbour can still be: the radius, or with k the k-th
     distance so far. `thresholds` is the same in the units of the kernel's lower bound.
+
+    Where bounds put rows in their true order, measuring the k-th by its bound is enough to tell the k-th
+    distance. A limit found that way is only a guess, which `search_with_guesses` checks.
     """
 
     def __init__(
@@ -33,21 +38,40 @@ class Candidates:
         self._measured: list[Pairs] = []
         self.limits = np.full(len(queries), FARTHEST)
         self.thresholds = self.limits  # set by `lower_limits`, which must come before any scan
+        self.guesses = np.full(len(queries), np.inf)  # the least distance taken for the k-th without proof
+        self._trusts_order = False
 
     def lower_limits(self, limits: Floats | float) -> None:
         self.limits = np.minimum(self.limits, limits)
         self.thresholds = self._to_thresholds(self.limits)
 
-    def seed(self, rows: Ints) -> Floats:
-        """Lower each limit to the farthest of some rows, (queries, seeds), and give that distance.
+    def seed(self, rows: Ints, *, may_guess: bool) -> None:
+        """Lower each limit to the farthest of some rows, (queries, seeds), which the scan must still offer.
 
-        The scan must still offer those rows.
+        The seeds are in order of their bounds. Fewer than k of them make a guess.
         """
-        query = np.repeat(np.arange(len(rows)), rows.shape[1])
-        distances = self._exact.distances(self._queries, query, rows.ravel())
-        farthest = np.maximum.reduceat(distances, np.arange(0, rows.size, rows.shape[1]))
+        everyone = np.arange(len(rows))
+        if may_guess and len(rows) >= 4 * CHECKED_QUERIES and rows.shape[1] > 1:
+            checked = self._seed_distances(spread_sample(len(rows), CHECKED_QUERIES), rows)
+            self._trusts_order = bool((checked[:, :-1] <= checked[:, 1:] * SLACK).all())
+        if self._trusts_order:
+            self._guess(everyone, rows[:, -1])
+            return
+        farthest = self._seed_distances(everyone, rows).max(axis=1)
         self.lower_limits(tie_limit(farthest, self._noise))
-        return farthest
+        if rows.shape[1] != self.k:
+            self.guesses = farthest
+
+    def _seed_distances(self, asked: Ints, rows: Ints) -> Floats:
+        """(asked, seeds)."""
+        query = np.repeat(asked, rows.shape[1])
+        return self._exact.distances(self._queries, query, rows[asked].ravel()).reshape(len(asked), -1)
+
+    def _guess(self, query: Ints, row: Ints) -> None:
+        """Take each row for the k-th nearest of its query. Both: (guesses,), with no query twice."""
+        distances = self._exact.distances(self._queries, query, row) * SLACK
+        self.guesses[query] = np.minimum(self.guesses[query], distances)
+        self.lower_limits(tie_limit(self.guesses, self._noise))
 
     def offer(self, query: Ints, row: Ints, lower_bound: Floats) -> None:
         """All three: (offers,). No pair may be offered twice."""
@@ -57,16 +81,23 @@ class Candidates:
             self.finish()
 
     def tighten(self) -> None:
-        """Measure each query's k most promising offers, to lower its limit."""
+        """Lower each query's limit by its k most promising offers."""
         k, count = self.k, len(self.limits)
         if k is None or self._unsorted < WORTH_SORTING * k * count:
             return
         offers = Pairs.joined(self._offers)
         order = rough_order_within(offers.query, count, offers.distance)
-        leading = order[_first_of_each(offers.query, count, k)]
-        self._record(self._measure(offers.take(leading)), k)
+        sizes = np.bincount(offers.query, minlength=count)
+        firsts = starts_of(sizes)[:-1]
+        if self._trusts_order:
+            full = np.flatnonzero(sizes >= k)
+            self._guess(full, offers.point.take(order.take(firsts[full] + k - 1)))
+            measured = order[:0]
+        else:
+            measured = order[ranges(firsts, np.minimum(sizes, k))]
+            self._record(self._measure(offers.take(measured)), k)
         hopeful = offers.distance <= self.thresholds.take(offers.query)
-        hopeful[leading] = False
+        hopeful[measured] = False
         self._offers, self._unsorted = [offers.take(np.flatnonzero(hopeful))], 0
 
     def finish(self) -> Pairs:
@@ -98,7 +129,15 @@ class Candidates:
         self.lower_limits(tie_limit(self._nearest[:, -1], self._noise))
 
 
-def _first_of_each(query: Ints, queries: int, k: int) -> Ints:
-    """The positions that each query's first k entries would have, were they sorted by query."""
-    counts = np.bincount(query, minlength=queries)
-    return ranges(starts_of(counts)[:-1], np.minimum(counts, k))
+def search_with_guesses(scan: Callable[[Points, bool], Candidates], queries: Points, k: int) -> Pairs:
+    """`scan` is told whether it may guess. A query with fewer than k rows within its guess is scanned again."""
+    candidates = scan(queries, True)
+    found = candidates.finish()
+    failed = found.kth_distances(len(queries), k) > candidates.guesses
+    if not failed.any():
+        return found
+    positions = np.flatnonzero(failed)
+    again = scan(queries.take(positions), False).finish()
+    again = Pairs(positions[again.query], again.point, again.distance)
+    found = Pairs.joined([found.take(np.flatnonzero(~failed[found.query])), again])
+    return found.take(group_order(found.query, len(queries)))

@@ -10,13 +10,15 @@ from knncli.core.ragged import GOLDEN_RATIO, spread_sample
 from knncli.core.threads import in_parallel
 from knncli.metrics.exact import ExactDistance
 from knncli.metrics.lower_bound import LowerBoundEmbedding
-from knncli.neighbours.candidates import Candidates
+from knncli.neighbours.candidates import Candidates, search_with_guesses
 from knncli.neighbours.kernel import BlockScanner, Kernel, Probe, Tile, seed_rows
 from knncli.neighbours.pairs import Pairs
 
 STAGE_GROWTH = 3  # limits are tightened each time that this many times as many tiles have been scanned
 VECTOR_BYTES = 64  # with a multiple of this many rows, every line of a tile is aligned alike
-DEVIATIONS = 3  # of safety in a guessed limit, so that it is too small for about one query in 300
+WRONG_GUESSES = (
+    2e-4  # the share of queries whose first limit is too small. Each costs its block a second scan
+)
 
 
 def sample_size(points: int, k: int) -> int:
@@ -59,38 +61,45 @@ class FlatSearch:
         return None
 
     def nearest(self, queries: Points, k: int) -> Pairs:
-        """Starts from a guess at each k-th distance, and searches again where it proves too small."""
-        scanner, candidates = self._start(queries, k)
-        sample_rows = sum(len(tile.rows) for tile in self.sample)
-        # How many of the k nearest are in the sample is about Poisson.
-        mean = k * sample_rows / len(self.exact.points)
-        rank = min(int(mean + DEVIATIONS * np.sqrt(mean) + 2), k, sample_rows)
-        everyone = [Probe(slice(0, len(queries)), self.sample)]
-        guesses = candidates.seed(seed_rows(scanner, np.arange(len(queries)), everyone, sample_rows, rank))
-        found = self._scan(scanner, candidates)
-        failed = found.kth_distances(len(queries), k) > guesses
-        if not failed.any():
-            return found
-        scanner, candidates = self._start(queries.take(np.flatnonzero(failed)), k)
-        candidates.lower_limits(np.inf)
-        again = self._scan(scanner, candidates)
-        again = Pairs(np.flatnonzero(failed)[again.query], again.point, again.distance)
-        found = Pairs.joined([found.take(np.flatnonzero(~failed[found.query])), again])
-        return found.take(np.argsort(found.query, kind="stable"))
+        def scan(asked: Points, may_guess: bool) -> Candidates:
+            scanner, candidates = self._start(asked, k)
+            if may_guess:
+                rows = sum(len(tile.rows) for tile in self.sample)
+                rank = min(_safe_rank(k, rows / len(self.exact.points)), rows)
+                everyone = [Probe(slice(0, len(asked)), self.sample)]
+                candidates.seed(
+                    seed_rows(scanner, np.arange(len(asked)), everyone, rows, rank), may_guess=True
+                )
+            else:
+                candidates.lower_limits(np.inf)
+            return self._scan(scanner, candidates)
+
+        return search_with_guesses(scan, queries, k)
 
     def within(self, queries: Points, limits: Floats) -> Pairs:
         scanner, candidates = self._start(queries, None)
         candidates.lower_limits(limits)
-        return self._scan(scanner, candidates)
+        return self._scan(scanner, candidates).finish()
 
     def _start(self, queries: Points, k: int | None) -> tuple[BlockScanner, Candidates]:
         scanner = self.kernel.scanner(queries, self.embedding.dense(queries))
         return scanner, Candidates(self.exact, queries, k, scanner.thresholds)
 
-    def _scan(self, scanner: BlockScanner, candidates: Candidates) -> Pairs:
+    def _scan(self, scanner: BlockScanner, candidates: Candidates) -> Candidates:
         count, done, stop = len(candidates.limits), 0, len(self.sample)
         while done < len(self.tiles):
             candidates.tighten()
             scanner.scan(candidates, np.arange(count), [Probe(slice(0, count), self.tiles[done:stop])])
             done, stop = stop, stop * STAGE_GROWTH
-        return candidates.finish()
+        return candidates
+
+
+def _safe_rank(k: int, share: float) -> int:
+    """The first rank in a sample, of that share of the points, that is almost never among the k nearest."""
+    if share >= 1:
+        return k
+    # How many of the k nearest are in the sample is binomial.
+    counts = np.arange(k)
+    log_steps = np.log((k - counts) / (counts + 1) * share / (1 - share))
+    chances = np.exp(k * np.log1p(-share) + np.append(0, np.cumsum(log_steps)))
+    return min(int(np.count_nonzero(1 - np.cumsum(chances) > WRONG_GUESSES)) + 1, k)

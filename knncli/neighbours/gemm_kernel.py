@@ -42,15 +42,18 @@ class GemmKernel:
         self, rows: Ints, points: Points, coordinates: Floats, centres: Floats | None, parts: list[slice]
     ) -> list[GemmTile]:
         centres = centres if self.centred_cells else None
-        operand = self.precision.operand(coordinates, centres)
+        origins = (
+            None if centres is None else centres.repeat([part.stop - part.start for part in parts], axis=0)
+        )
+        operand = self.precision.operand(coordinates, origins)
         return [
             GemmTile(
                 rows[part],
                 operand[part].T.copy(),
-                None if centres is None else centres[part.start].copy(),
+                None if centres is None else centres[at],
                 None if self.mismatches is None else self.mismatches.table(points.take(part)),
             )
-            for part in parts
+            for at, part in enumerate(parts)
         ]
 
     def scanner(self, queries: Points, coordinates: Floats) -> "GemmScanner":

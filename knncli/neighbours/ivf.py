@@ -13,7 +13,7 @@ from knncli.core.threads import for_slices, in_parallel, slices
 from knncli.metrics.exact import ExactDistance
 from knncli.metrics.lower_bound import SPARE_BYTES, LowerBoundEmbedding
 from knncli.neighbours.balls import Balls
-from knncli.neighbours.candidates import Candidates
+from knncli.neighbours.candidates import Candidates, search_with_guesses
 from knncli.neighbours.kernel import BlockScanner, Kernel, Probe, Tile, probe_cells, seed_rows, stretches
 from knncli.neighbours.pairs import Pairs
 from knncli.neighbours.quantizer import CoarseQuantizer
@@ -41,27 +41,26 @@ class IVFSearch:
         points, cells = exact.points, len(quantizer.centres)
         width = max(quantizer.width, points.values_per_row)
         coordinates_of = _coordinate_source(points, embedding, quantizer.width)
-        cell_of = _by_slices(lambda part: quantizer.assign(coordinates_of(part)), len(points), width)
+        cell_of, cell_radii = _assigned(quantizer, coordinates_of, len(points), width)
         by_cell = group_order(cell_of, cells)
         by_cell = by_cell.astype(np.int32) if len(by_cell) < 1 << 31 else by_cell
         # A projection stands in for the numbers, so that they need not be gathered.
         packed = points if embedding.projection is None else Points(points.numbers[:, :0], points.codes)
 
-        def pack(part: slice) -> list[tuple[int, float, Tile]]:
+        def pack(part: slice) -> list[tuple[int, Tile]]:
             rows = by_cell[part]
-            coordinates, centres = coordinates_of(rows), quantizer.centres.take(cell_of[rows], axis=0)
-            parts = _cut_at_cells(cell_of[rows], kernel.tile_rows)
-            starts = np.array([part.start for part in parts])
-            tiles = kernel.tiles(rows, packed.take(rows), coordinates, centres, parts)
-            radii = quantizer.radii(coordinates, centres, starts)
-            return list(zip(cell_of[rows[starts]], radii, tiles, strict=True))
+            cell = cell_of.take(rows)
+            parts = _cut_at_cells(cell, kernel.tile_rows)
+            owners = cell[[part.start for part in parts]]
+            some = packed.take(rows)
+            coordinates = embedding.dense(some) if embedding.projection is None else coordinates_of(rows)
+            tiles = kernel.tiles(rows, some, coordinates, quantizer.centres[owners], parts)
+            return list(zip(owners.tolist(), tiles, strict=True))
 
         tasks = _runs_of_cells(np.bincount(cell_of), max(kernel.tile_rows, CACHED_VALUES // width))
         tiles: list[list[Tile]] = [[] for _ in range(cells)]
-        cell_radii = np.zeros(cells, np.float32)
-        for cell, radius, tile in chain.from_iterable(in_parallel(pack, tasks)):
+        for cell, tile in chain.from_iterable(in_parallel(pack, tasks)):
             tiles[cell].append(tile)
-            cell_radii[cell] = max(cell_radii[cell], radius)
         balls = None if embedding.projection else Balls.fit(exact, quantizer.centres, cell_of)
         return IVFSearch(exact, embedding, kernel, quantizer, tiles, cell_radii, balls)
 
@@ -79,12 +78,14 @@ class IVFSearch:
         return group_order(self.quantizer.ranks[cell_of], len(self.tiles))
 
     def nearest(self, queries: Points, k: int) -> Pairs:
-        return self._search(queries, k, np.inf)
+        return search_with_guesses(
+            lambda asked, may_guess: self._scan(asked, k, np.inf, may_guess), queries, k
+        )
 
     def within(self, queries: Points, limits: Floats) -> Pairs:
-        return self._search(queries, None, limits)
+        return self._scan(queries, None, limits, may_guess=False).finish()
 
-    def _search(self, queries: Points, k: int | None, limits: Floats | float) -> Pairs:
+    def _scan(self, queries: Points, k: int | None, limits: Floats | float, may_guess: bool) -> Candidates:
         coordinates = self.embedding.dense(queries)
         scanner = self.kernel.scanner(queries, coordinates)
         candidates = Candidates(self.exact, queries, k, scanner.thresholds)
@@ -92,7 +93,7 @@ class IVFSearch:
         if k is None:
             candidates.lower_limits(limits)
         else:
-            candidates.seed(self._seeds(scanner, cell_of, k))
+            candidates.seed(self._seeds(scanner, cell_of, k), may_guess=may_guess)
         if self.balls is not None:
             cell_bounds[self.balls.lower_bounds(queries) > candidates.limits] = np.inf
 
@@ -100,7 +101,7 @@ class IVFSearch:
             return self.quantizer.scaled(self.embedding.radii(limits, queries, coordinates))
 
         probe_cells(scanner, candidates, self.tiles, cell_bounds, to_radii, self.quantizer.width)
-        return candidates.finish()
+        return candidates
 
     def _seeds(self, scanner: BlockScanner, cell_of: Ints, k: int) -> Ints:
         """k rows from around each query's own cell: (queries, k)."""
@@ -118,6 +119,15 @@ class IVFSearch:
                 yield tile
                 if (rows := rows - len(tile.rows)) <= 0:
                     return
+
+
+def _assigned(
+    quantizer: CoarseQuantizer, coordinates_of: Callable[[slice], Floats], rows: int, width: int
+) -> tuple[Ints, Floats]:
+    """Each row's cell, (rows,), and each cell's radius, (cells,)."""
+    parts = slices(rows, max(256, 2 * CACHED_VALUES // width))
+    cell_of, radii = zip(*in_parallel(lambda part: quantizer.cover(coordinates_of(part)), parts), strict=True)
+    return np.concatenate(cell_of), np.max(radii, axis=0)
 
 
 def _coordinate_source(

@@ -56,7 +56,7 @@ class Kernel(Protocol):
     ) -> list[Tile]:
         """A tile for each part of `points`, whose numbers are `rows`.
 
-        coordinates: (points, width), dense. centres: likewise, of each point's cell, if there are cells.
+        coordinates: (points, width), dense. centres: (parts, width), of each part's cell, if any.
         """
 
     def scanner(self, queries: Points, coordinates: Floats) -> BlockScanner: ...

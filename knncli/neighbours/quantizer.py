@@ -6,7 +6,7 @@ import numpy as np
 
 from knncli.core.arrays import Floats, Ints
 from knncli.core.frozen import frozen
-from knncli.core.ragged import group_order, spread_sample
+from knncli.core.ragged import spread_sample
 from knncli.core.threads import slices
 from knncli.neighbours.precision import LARGEST, Precision
 
@@ -27,13 +27,14 @@ class CoarseQuantizer:
     def fit(sample: Floats, cells: int, precision: Precision) -> "CoarseQuantizer":
         """sample: (rows, width). Empty cells are dropped."""
         quantizer = CoarseQuantizer(sample[spread_sample(len(sample), cells)], precision)
-        operand = precision.operand(sample)
+        operand, width = precision.operand(sample), sample.shape[1]
         for _ in range(KMEANS_ROUNDS):
-            cell_of = quantizer._assign(operand)
+            cell_of = quantizer._nearest(operand)[0]
             sizes = np.bincount(cell_of)
-            sizes = sizes[sizes > 0]
-            sums = np.add.reduceat(sample.take(group_order(cell_of, cells), axis=0), np.cumsum(sizes) - sizes)
-            quantizer = CoarseQuantizer(sums / sizes[:, None], precision)
+            # One count for every value. `add.reduceat` down the rows would take five times as long.
+            places = cell_of[:, None].astype(np.intp) * width + np.arange(width)
+            sums = np.bincount(places.ravel(), sample.ravel(), len(sizes) * width).reshape(len(sizes), width)
+            quantizer = CoarseQuantizer(sums[sizes > 0] / sizes[sizes > 0, None], precision)
         return quantizer
 
     @property
@@ -66,13 +67,27 @@ class CoarseQuantizer:
 
     def assign(self, coordinates: Floats) -> Ints:
         """Each row's nearest centre, up to float32 rounding: (rows, width) to (rows,)."""
-        return self._assign(self.precision.operand(coordinates))
+        return self._nearest(self.precision.operand(coordinates))[0]
 
-    def _assign(self, operand: Floats) -> Ints:
-        cell_of = np.empty(len(operand), np.int16)
+    def cover(self, coordinates: Floats) -> tuple[Ints, Floats]:
+        """As `assign`, with an upper bound on how far each cell's rows lie from its centre: float32 (cells,)."""
+        operand, norms = self.precision.operand(coordinates), self._operand[-1]
+        cell_of, squares = self._nearest(operand)
+        squares += 3 * self.precision.error * (operand[:, -2] + norms.take(cell_of))
+        radii = np.zeros(len(self.centres), np.float32)
+        np.maximum.at(radii, cell_of, squares)
+        radii = np.sqrt(radii) * np.float32(1 + 1e-6) + np.float32(TINY)
+        # A cell that float32 had to clip has no known place, and is never skipped.
+        return cell_of, np.where(radii + np.sqrt(norms) < LARGEST / 2, radii, np.float32(UNBOUNDED))
+
+    def _nearest(self, operand: Floats) -> tuple[Ints, Floats]:
+        """Each row's cell, and a lower bound on its squared distance to that centre. Both: (rows,)."""
+        cell_of, least = np.empty(len(operand), np.int16), np.empty(len(operand), np.float32)
         for part in slices(len(operand), max(64, 2 * CACHED_SCORES // len(self.centres))):
-            cell_of[part] = (operand[part] @ self._operand).argmin(axis=1)
-        return cell_of
+            squares = operand[part] @ self._operand
+            cell_of[part] = nearest = squares.argmin(axis=1)
+            least[part] = squares.take(np.arange(0, squares.size, len(self.centres)) + nearest)
+        return cell_of, least
 
     def scaled(self, radii: Floats) -> Floats:
         """Radii around queries, rounded up to compare with `lower_bounds`."""
@@ -101,18 +116,6 @@ class CoarseQuantizer:
             past_ball -= radii
             bounds[:, part] = np.fmax(past_plane, past_ball, out=past_ball).T
         return bounds, cell_of
-
-    def radii(self, coordinates: Floats, centres: Floats, starts: Ints) -> Floats:
-        """For each run of rows, an upper bound on how far they lie from their centre: (runs,).
-
-        coordinates, centres: (rows, width); starts: (runs,).
-        """
-        offsets, scale = coordinates - centres, self.precision.scale
-        squares = np.maximum.reduceat(np.einsum("ij,ij->i", offsets, offsets), starts)
-        radii = np.sqrt(squares) * scale * (1 + 1e-6) + TINY
-        # A cell that float32 had to clip has no known place, and is never skipped.
-        remoteness = np.abs(centres[starts] - self.precision.origin).max(axis=1, initial=0) * scale
-        return np.where(radii + remoteness < LARGEST / 2, radii, UNBOUNDED)
 
 
 def _sorted_by_halves(centres: Floats, cells: Ints, depth: int = 4) -> Ints:

@@ -108,10 +108,8 @@ class Trial:
 
     def probed_share(self, quantizer: CoarseQuantizer) -> float:
         """The share of all pairs that IVF would still have to bound."""
-        cell_of, radii = quantizer.assign(self.rows), np.zeros(len(quantizer.centres))
-        offsets = self.rows - quantizer.centres[cell_of]
-        np.maximum.at(radii, cell_of, np.sqrt(np.einsum("ij,ij->i", offsets, offsets)))
-        radii = np.minimum(quantizer.scaled(radii) * np.float32(RADIUS_GROWTH), UNBOUNDED)
+        cell_of, radii = quantizer.cover(self.rows)
+        radii = np.minimum(radii * np.float32(RADIUS_GROWTH), UNBOUNDED)
         probed = quantizer.lower_bounds(self.asked, radii)[0] <= quantizer.scaled(self.radii)
         if not self.embedding.projection and (balls := Balls.fit(self.sample, quantizer.centres, cell_of)):
             probed &= (
