@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
 from knncli.core import csr
 from knncli.core.arrays import Bools, Ints
@@ -70,8 +69,8 @@ def _evidence(catalogue: Catalogue, features: Sequence[ItemFeature]) -> list[Val
         if AUTHOR_WORDS.intersection(parts) and set(parts) <= {*AUTHOR_WORDS, "name", "track", "book", "s"}:
             authors = table.text(position)
             # Editions differ in their translators and illustrators, who are named after the author.
-            leading = list(map(_first_author, authors.levels))
-            return [pd.factorize(np.array(leading, object))[0][authors.codes]]
+            first_authors = Texts.of(list(map(_first_author, authors.levels)))
+            return [first_authors.codes[authors.codes]]
     named = [part for part in features if part.kind in WORDED]
     measured = [part for part in features if part.term_names is None and (part.is_place or not named)]
     evidence = [catalogue.years, *(part.values for part in measured)]

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import pandas as pd
 
 from knncli.core.arrays import Bools, Floats
+from knncli.core.factorize import factorize
 from knncli.core.fingerprints import hash_cells
 from knncli.encode import kinds
 from knncli.encode.likeness import ALL_WORDS, PERIODS, PROPER_NAMES, TITLE
@@ -74,7 +74,7 @@ def _rank_correlations(numbers: Floats) -> Floats:
     """Spearman's, (columns, columns), of numbers (rows, columns) with NaN where missing."""
     if len(numbers) > SAMPLE_ROWS:  # sampled by content, so that the order of the rows does not matter
         numbers = numbers[np.argsort(hash_cells(np.sort(numbers, axis=1)))[:SAMPLE_ROWS]]
-    ranks = pd.DataFrame(numbers).rank().to_numpy()
+    ranks = np.column_stack([_ranks(column) for column in numbers.T])
     known = (~np.isnan(ranks)).astype(float)
     centred = np.nan_to_num(ranks - (known.sum(axis=0) + 1) / 2)
     squares = (centred**2).T @ known  # each column's, over the rows where the other has a value
@@ -82,16 +82,25 @@ def _rank_correlations(numbers: Floats) -> Floats:
     return np.divide(centred.T @ centred, norms, out=np.zeros_like(norms), where=norms > 0)
 
 
+def _ranks(values: Floats) -> Floats:
+    """(rows,): ranks from 1, where equal values share their mean rank and NaN stays NaN."""
+    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)  # NaN sorts last
+    mean_ranks = np.cumsum(counts) - (counts - 1) / 2
+    return np.where(np.isnan(values), np.nan, mean_ranks[codes])
+
+
 def _agreement_correlations(features: Sequence[ItemFeature], items: int) -> Floats:
     """(features, features): over all pairs of items, the phi coefficient of having equal cells."""
     codes = []
+    own_codes = items + np.arange(items)  # a missing cell equals no other
     for part in features:
-        cells = pd.factorize(hash_cells(part.counts[:items]))[0]
-        codes.append(np.where(part.missing[:items], items + np.arange(items), cells))
-    agreeing = np.zeros((len(codes), len(codes)))
+        cell_codes, _ = factorize(hash_cells(part.counts[:items]))
+        codes.append(np.where(part.missing[:items], own_codes, cell_codes))
+    agreeing = np.zeros((len(codes), len(codes)))  # the share of the pairs that agree in both features
     for left, right in zip(*np.triu_indices(len(codes)), strict=True):
-        sizes = np.bincount(pd.factorize(codes[left] * 2 * items + codes[right])[0])
+        _, sizes = np.unique(codes[left] * 2 * items + codes[right], return_counts=True)
         agreeing[left, right] = agreeing[right, left] = sizes @ (sizes - 1) / max(items * (items - 1), 1)
     shares = np.diag(agreeing)
-    norms = np.sqrt(np.outer(shares * (1 - shares), shares * (1 - shares)))
+    variances = shares * (1 - shares)
+    norms = np.sqrt(np.outer(variances, variances))
     return np.divide(agreeing - np.outer(shares, shares), norms, out=np.zeros_like(norms), where=norms > 0)

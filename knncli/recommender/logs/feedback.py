@@ -1,7 +1,6 @@
 """Stars, votes and counts, each read for what it is."""
 
 import numpy as np
-import pandas as pd
 
 from knncli.core.arrays import AnyArray, Floats, Ints
 from knncli.core.errors import DataError
@@ -80,11 +79,12 @@ def _votes(table: Table, position: int) -> Floats | None:
 def _distinct_values(numbers: AnyArray) -> tuple[Floats, Ints]:
     """The values in rising order, without NaN, and how many rows have each. numbers: (rows,)."""
     parts = slices(len(numbers), ENTRIES_IN_A_SLICE)
-    values, counts = zip(
-        *in_parallel(lambda s: np.unique(numbers[s], return_counts=True), parts), strict=True
-    )
-    totals = pd.Series(np.concatenate(counts)).groupby(np.concatenate(values).astype(float)).sum()
-    return totals.index.to_numpy(), totals.to_numpy()
+    tallies = list(in_parallel(lambda part: np.unique(numbers[part], return_counts=True), parts))
+    values = np.concatenate([values for values, _ in tallies], dtype=float)
+    counts = np.concatenate([counts for _, counts in tallies])
+    known = ~np.isnan(values)
+    distinct, codes = np.unique(values[known], return_inverse=True)
+    return distinct, np.bincount(codes, counts[known]).astype(np.intp)
 
 
 def _quantile(values: Floats, counts: Ints, rows_above: float) -> float:

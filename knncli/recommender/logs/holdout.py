@@ -3,10 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from knncli.core import csr
-from knncli.core.arrays import Bools, Floats, Hashes, Ints
+from knncli.core.arrays import AnyArray, Bools, Floats, Hashes, Ints
 from knncli.core.frozen import frozen
 from knncli.core.ragged import places
 from knncli.core.threads import in_parallel, slices
@@ -61,17 +60,24 @@ class Draws:
     @staticmethod
     def of(catalogue: Catalogue, seed: int) -> "Draws":
         ids = catalogue.ids or catalogue.titles
-        return Draws(pd.util.hash_array(ids.levels, categorize=False)[ids.codes], seed)
+        return Draws(_hashes(ids.levels)[ids.codes], seed)
 
     def of_users(self, users: Ints) -> Hashes:
-        return pd.util.hash_array(users.astype(np.uint64) + np.uint64((self.seed << 32) % 2**64))
+        return _hashes(users.astype(np.uint64) + np.uint64((self.seed << 32) % 2**64))
 
     def of_pairs(self, users: Ints, items: Ints) -> Floats:
         """Uniform from 0 to 1."""
-        return pd.util.hash_array(self.of_users(users) ^ self.item_hashes[items]) / 2.0**64
+        return _hashes(self.of_users(users) ^ self.item_hashes[items]) / 2.0**64
 
     def shuffled(self, users: Ints) -> Ints:
         return users[np.argsort(self.of_users(users))]
+
+
+def _hashes(values: AnyArray) -> Hashes:
+    """values: strings or uint64, (values,). Another hash would change every seeded hold-out."""
+    from pandas.util import hash_array
+
+    return hash_array(values, categorize=False)
 
 
 def hold_out(

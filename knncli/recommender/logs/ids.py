@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from knncli.core.arrays import Ints, Strings
 from knncli.core.errors import DataError
@@ -41,7 +40,8 @@ def read_ids(table: Table, position: int) -> Texts:
         (NUMBER_MISSING_MARKERS if numeric else MISSING_MARKERS) | named
     )
     levels = np.array(sorted(sorted(set(keys[~missing])), key=len), object)
-    codes = pd.Index(levels, dtype=object).get_indexer(keys).astype(np.int32)
+    code_of = {level: code for code, level in enumerate(levels.tolist())}
+    codes = np.array([code_of.get(key, -1) for key in keys.tolist()], np.int32)
     return Texts(recoded(texts.codes, codes), levels)
 
 
