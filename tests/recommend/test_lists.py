@@ -83,6 +83,22 @@ def test_a_remake_or_a_branch_is_no_copy():
     assert len(recommend(shops, "row:1")) == 2
 
 
+@pytest.mark.parametrize("nobody", ["", "Unknown"])
+def test_books_that_both_lack_an_author_are_copies_only_if_the_rest_agrees(nobody):
+    books = pd.DataFrame(
+        {
+            "title": ["Odes", "Poems", "Poems", "Poems", "Tales", "Tales"],
+            "author": ["Keats", nobody, nobody, nobody, "Poe", "Poe"],
+            "year": [1819, 1800, 1950, 1950, 1845, 1990],
+            "genre": ["verse"] * 6,
+            "shelf": ["a"] * 5 + ["b"],
+        }
+    )
+    found = recommend(books, "Odes", keep="year")
+    assert sorted(found.title) == ["Poems", "Poems", "Tales"]
+    assert sorted(found.year[found.title == "Poems"].astype(int)) == [1800, 1950]
+
+
 def test_an_ambiguous_title_shows_what_tells_the_items_apart():
     with pytest.raises(
         DataError, match=r"Hello \(artist: Adele; album: 25\) \[id:1\].*artist: Lionel Richie"
