@@ -168,9 +168,11 @@ def _tables(
 
 
 def _refuse_unused(keywords: Mapping[str, Any], asked: ListOptions, is_log: bool, has_ratings: bool) -> None:
+    given = {**keywords, "user": asked.user, "query": asked.query}  # as strings: the user 0 equals False
+
     def refuse(names: Iterable[str], why: str) -> None:
         for name in names:
-            if keywords.get(name) not in (None, False, (), [], {}):
+            if given.get(name) not in (None, False, (), [], {}):
                 raise UsageError(f"{flag(name)} {why}")
 
     comparing = [field.name for field in fields(ContentOptions)]

@@ -274,6 +274,12 @@ def test_an_option_that_would_be_ignored_is_refused(knn, save, options, told):
     assert run.code == 2 and told in run.err
 
 
+@pytest.mark.parametrize("user", [0, np.array([1, 2])])
+def test_any_user_needs_a_log(user):
+    with pytest.raises(UsageError, match="needs --ratings"):
+        recommend(ITEMS, user=user)
+
+
 def test_python_refuses_the_keywords_of_other_commands():
     with pytest.raises(UsageError, match="no option 'target'"):
         recommend(ITEMS, "t1", target="shelf")
