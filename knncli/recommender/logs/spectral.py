@@ -7,7 +7,7 @@ import numpy as np
 
 from knncli.core import csr
 from knncli.core.arrays import Floats
-from knncli.core.threads import in_parallel, slices
+from knncli.core.threads import for_slices, in_parallel, slices
 from knncli.recommender.logs.interactions import Interactions, degree_weights, scaled
 
 MOST_DIMENSIONS, FEWEST_DIMENSIONS = 384, 16
@@ -31,27 +31,38 @@ def item_vectors(interactions: Interactions) -> Floats | None:
     matrix = scaled(interactions.matrix, degree_weights(interactions.item_degrees, ITEM_POWER))
     matrix = csr.scale_rows(matrix, degree_weights(interactions.user_degrees, USER_POWER))
     transposed = matrix.T.tocsr()
-    parts = slices(dimensions, COLUMNS_IN_A_TASK)
+    # Every step works in place, since a new array of this size takes as long to allocate as to fill.
+    vectors = np.empty((matrix.shape[1], dimensions), np.float32)
 
-    def start(part: slice) -> Floats:
-        shape = matrix.shape[0], part.stop - part.start
-        return transposed @ np.random.default_rng(part.start).standard_normal(shape, np.float32)
+    def start(columns: slice) -> None:
+        shape = matrix.shape[0], columns.stop - columns.start
+        noise = np.random.default_rng(columns.start).standard_normal(shape, np.float32)
+        vectors[:, columns] = transposed @ noise
 
-    def iterate(columns: Floats) -> Floats:
-        return transposed @ (matrix @ columns)
+    def iterate(columns: slice) -> None:
+        vectors[:, columns] = transposed @ (matrix @ vectors[:, columns])
 
-    vectors = np.hstack(list(in_parallel(start, parts)))
+    for_slices(start, dimensions, COLUMNS_IN_A_TASK)
     for _ in range(POWER_ITERATIONS):
-        columns = [vectors[:, part] for part in slices(vectors.shape[1], COLUMNS_IN_A_TASK)]
-        vectors = _orthonormal(np.hstack(list(in_parallel(iterate, columns))))
+        for_slices(iterate, vectors.shape[1], COLUMNS_IN_A_TASK)
+        vectors = _orthonormalised(vectors)
     return vectors
 
 
-def _orthonormal(vectors: Floats) -> Floats:
-    """A basis for the columns of `vectors` (items, dimensions). Much quicker than QR on so tall a matrix."""
+def _orthonormalised(vectors: Floats) -> Floats:
+    """A basis, (items, rank), for the columns of `vectors`, which it overwrites.
+
+    Whitening by the Gram matrix is much quicker than QR on so tall a matrix.
+    """
     parts = [vectors[rows] for rows in slices(len(vectors), ROWS_IN_A_TASK)]
     gram = np.sum(list(in_parallel(lambda part: part.T @ part, parts)), axis=0, dtype=float)
     values, axes = np.linalg.eigh(gram)
     kept = values > NEGLIGIBLE * values[-1]
     whitening = (axes[:, kept] / np.sqrt(values[kept])).astype(np.float32)
-    return np.vstack(list(in_parallel(lambda part: part @ whitening, parts)))
+    rank = whitening.shape[1]
+
+    def whiten(rows: slice) -> None:
+        vectors[rows, :rank] = vectors[rows] @ whitening
+
+    for_slices(whiten, len(vectors), ROWS_IN_A_TASK)
+    return np.ascontiguousarray(vectors[:, :rank])
