@@ -218,9 +218,8 @@ class UserNeighbours:
         """
         queries, listed = block.queries, items >= 0
         cells = (np.arange(len(items))[:, None] * queries.shape[1] + items)[listed]
-        # One pass over the neighbours' entries serves both. A listed item that the user had gets no votes.
-        both = _columns(block.rows, np.append(cells, block.own_cells))
-        votes, shared = both[:, : len(cells)], both[:, len(cells) :]
+        # Both have a row for each neighbour: the listed items that they have, and the user's own.
+        votes, shared = _columns(block.rows, cells), _columns(block.rows, block.own_cells)
         shares = np.maximum(block.weights, 0) / np.maximum(block.similarities, TINY) * block.scales
         votes.data *= np.repeat(shares.ravel(), csr.row_lengths(votes))
         earned = votes.T.tocsr() @ shared
@@ -231,7 +230,7 @@ class UserNeighbours:
 
 
 def _columns(matrix: csr.Matrix, columns: Ints) -> csr.Matrix:
-    """`matrix[:, columns]` for a few of very many columns. Of repeated ones, only the last is filled."""
+    """`matrix[:, columns]` for a few distinct columns of very many, where SciPy's indexing is slow."""
     is_wanted, places = np.zeros(matrix.shape[1], bool), np.empty(matrix.shape[1], np.int32)
     is_wanted[columns], places[columns] = True, np.arange(len(columns))
     entries = np.flatnonzero(is_wanted.take(matrix.indices))
