@@ -10,11 +10,11 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
-import pandas as pd
 
 from knncli.api.calls import library_call
 from knncli.core.arrays import Bools, Ints
 from knncli.core.errors import DataError, UsageError
+from knncli.core.frozen import frozen
 from knncli.core.options.base import flag
 from knncli.core.options.reading import ReadOptions
 from knncli.core.options.recommending import (
@@ -33,25 +33,58 @@ from knncli.read.reader import Origin, read_table
 from knncli.recommender.catalogue import Catalogue, read_catalogue
 from knncli.recommender.conditions import rows_where
 from knncli.recommender.logs.columns import refuse_a_log
-from knncli.recommender.logs.item_neighbours import ItemNeighbours
-from knncli.recommender.logs.lookup import find_basket
-from knncli.recommender.logs.reading import Log, Needs, read_log
-from knncli.recommender.logs.titles import TitleRecommender
 from knncli.recommender.lookup import find_item
 from knncli.recommender.picks import Lists
-from knncli.render.frame import as_frame
 from knncli.render.lists import ListLayout, quality_table
 from knncli.render.result_table import ResultTable
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from knncli.recommender.content import ContentRecommender
+    from knncli.recommender.logs.log import Log
 
 PICKS_IN_A_BLOCK = 10_000
-LISTS_FROM_A_LOG = 256  # in a block
+LOG_LISTS_IN_A_BLOCK = 256
 SIMILARITIES_IN_A_BLOCK = 1 << 23  # at most, as a best seller goes with nearly every item
 SCANNED_USERS = 8  # for more, transposing the log once is quicker than scanning it for each block
 
 Blocks = Iterator[tuple[slice, Lists]]  # each with the positions of its lists' owners
+FitContent = Callable[[], "ContentRecommender | None"]
+
+
+@frozen
+class _Request:
+    """What is asked for, as rows of the catalogue, and where the work runs."""
+
+    catalogue: Catalogue
+    asked: ListOptions
+    allowed: Bools  # (items,): which meet --where
+    sources: list[int]  # the titles, then a row beyond the catalogue's for each -q
+    unlike: list[int]
+    cluster: str | None
+    reporter: Reporter
+
+    @property
+    def longest_list(self) -> int:
+        """How many items are left to list, without those that a list is for."""
+        named = [row for row in [*self.sources, *self.unlike] if row < len(self.catalogue)]
+        others = int(self.allowed.sum() - self.allowed[named].sum())
+        return others - 1 if self.asked.all_items else others
+
+    def in_blocks(
+        self, work: Callable[..., Lists], shared: object, owners: Ints, size: int, *, threads: bool
+    ) -> Blocks:
+        """`work(shared, some of the owners, k)` for `size` owners at a time."""
+        blocks = slices(len(owners), size) or [slice(0)]
+        with (
+            self.reporter.stage("Recommending", len(owners)),
+            workers(shared, self.cluster, threads=threads) as pool,
+        ):
+            results = pool.map(partial(work, k=self.asked.k), (owners[block] for block in blocks))
+            for block, lists in zip(blocks, results, strict=True):
+                self.reporter.advance(len(lists.lengths))
+                yield block, lists
 
 
 def recommend(
@@ -60,8 +93,10 @@ def recommend(
     *,
     ratings: Origin | None = None,
     **keywords: Unpack[RecommendKeywords],
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
     """Items like `titles`, as `knn recommend` lists them. The keywords are its options, with _ for -."""
+    from knncli.render.frame import as_frame
+
     with library_call("recommend", keywords, RecommendKeywords) as reporter:
         return as_frame(recommendations(catalogue, titles, ratings, keywords, reporter), reporter)
 
@@ -79,30 +114,26 @@ def recommendations(
     reading, naming = ReadOptions.of(keywords), CatalogueOptions.of(keywords)
     content_options, log_options = ContentOptions.of(keywords), LogOptions.of(keywords)
     check_cluster(cluster := RunOptions.of(keywords).cluster)
-    needs = Needs(
-        times=asked.personal or asked.evaluate,
-        times_of_ratings=asked.evaluate,
-        other_columns=bool(asked.where or asked.keep),
-        name_column=naming.title_column if is_log else None,
-    )
-    log = read_log(origin, None, needs, log_options, reading, reporter) if is_log else None
+
+    def load_log(source: Origin, items: Catalogue | None) -> "Log":
+        from knncli.recommender.logs.reading import Needs, read_log
+
+        needs = Needs(
+            times=asked.personal or asked.evaluate,
+            times_of_ratings=asked.evaluate,
+            other_columns=bool(asked.where or asked.keep),
+            name_column=naming.title_column if is_log else None,
+        )
+        return read_log(source, items, needs, log_options, reading, reporter)
+
+    log = load_log(origin, None) if is_log else None
     catalogue = log.catalogue if log else _read_catalogue(origin, reading, naming, reporter)
     kept = catalogue.table.find_all(asked.keep or (), "--keep")
     allowed = _allowed(catalogue, asked.where, reporter)
-    if log is None and ratings is None:
-        sources = list(dict.fromkeys(find_item(catalogue, title) for title in asked.titles))
-    else:
-        sources = find_basket(
-            catalogue, asked.titles, log, reporter, has_others=bool(asked.user or asked.query)
-        )
-    unlike = list(dict.fromkeys(find_item(catalogue, title) for title in asked.unlike))
-    if both := set(sources).intersection(unlike):
-        raise UsageError(f"{quoted(catalogue.title_of(both.pop()))} is both a title and an --unlike")
-    if sources:
-        reporter.note(f"for {'; '.join(map(catalogue.dated_title, sources))}")
-    sources += range(len(catalogue), len(catalogue) + len(asked.query))
-    if ratings is not None:
-        log = read_log(ratings, catalogue, needs, log_options, reading, reporter)
+    sources, unlike = _named_rows(catalogue, asked, log, reporter, is_basket=is_log or ratings is not None)
+    request = _Request(catalogue, asked, allowed, sources, unlike, cluster, reporter)
+    if ratings is not None:  # only now, so that a mistyped title fails before a large log is read
+        log = load_log(ratings, catalogue)
 
     @cache
     def content() -> "ContentRecommender | None":
@@ -116,55 +147,20 @@ def recommendations(
 
     if log is not None and asked.evaluate:
         from knncli.recommender.logs.evaluation import evaluate
-        from knncli.recommender.logs.holdout import Draws
 
-        draws = Draws.of(catalogue, log_options.seed)
-        yield quality_table(evaluate(log, draws, asked.k, allowed, asked.include_seen, reporter))
+        yield quality_table(evaluate(log, log_options.seed, asked.k, allowed, asked.include_seen, reporter))
         return
-    run = partial(_in_blocks, k=asked.k, cluster=cluster, reporter=reporter)
     users: Sequence[str] = ()
     if log is None:
-        blocks = _content_lists(catalogue, content(), sources, unlike, asked, run)
+        blocks = _content_lists(request, content())
     elif asked.personal:
-        users, blocks = _personal_lists(log, allowed, sources, unlike, asked, log_options.seed, run, reporter)
+        users, codes = _find_users(request, log)
+        blocks = _personal_lists(request, log, codes, log_options.seed)
     else:
-        neighbours = ItemNeighbours(log.interactions, log.titles, log.wording, allowed, asked.all_items)
-        blocks = _title_lists(TitleRecommender(neighbours, content), sources, unlike, asked, run, reporter)
-    layout = ListLayout(
-        catalogue,
-        kept,
-        "distance" if log is None else "score",
-        users if asked.all_users or len(asked.user) > 1 else None,
-        asked.all_items,
-    )
-    named = [row for row in [*sources, *unlike] if row < len(catalogue)]
-    candidates = int(allowed.sum() - allowed[named].sum()) - asked.all_items
-    yield from _tables(blocks, layout, asked, log, candidates, reporter)
-
-
-def _tables(
-    blocks: Blocks,
-    layout: ListLayout,
-    asked: ListOptions,
-    log: Log | None,
-    candidates: int,
-    reporter: Reporter,
-) -> Iterator[ResultTable]:
-    """A table for each block, and then notes on fillers and short lists. A list could hold `candidates`."""
-    short, unbacked, shortest = 0, 0, asked.k
-    for owners, lists in blocks:
-        shortest = int(lists.lengths.min(initial=shortest))
-        short += int(np.count_nonzero(lists.lengths < asked.k))
-        unbacked += int(np.count_nonzero(lists.values == 0))
-        yield layout.table(owners, lists)
-    if log is not None and unbacked:
-        source = "popularity" if asked.personal else "the catalogue"
-        entries = counted(unbacked, "entry", "entries")
-        reporter.note(f"the {log.wording.event}s ran out, so {entries} came from {source}, with score 0")
-    if short:
-        which = counted(short, "list has", "lists have") if layout.has_owners else "the list has"
-        why = _why_short(asked, log, shortest >= candidates)
-        reporter.note(f"{which} fewer than {counted(asked.k, 'entry', 'entries')}: {why}")
+        blocks = _title_lists(request, log, content)
+    several_users = asked.all_users or len(asked.user) > 1
+    layout = ListLayout(catalogue, kept, log is not None, users if several_users else None, asked.all_items)
+    yield from _tables(request, blocks, layout, log)
 
 
 def _refuse_unused(keywords: Mapping[str, Any], asked: ListOptions, is_log: bool, has_ratings: bool) -> None:
@@ -211,108 +207,124 @@ def _allowed(catalogue: Catalogue, where: Sequence[str], reporter: Reporter) -> 
     return allowed
 
 
-def _why_short(asked: ListOptions, log: Log | None, few_items: bool) -> str:
-    others = "no other item that meets --where" if asked.where else "no other item"
-    if few_items:
-        return "no other item meets --where" if asked.where else "no other item is left"
-    if log is None:
-        return f"{others} has anything in common with it"
-    if asked.personal:
-        return f"{others} is left that anybody {log.wording.verb}"
-    return f"{others} was {log.wording.verb} by the same {log.wording.people}"
+def _named_rows(
+    catalogue: Catalogue, asked: ListOptions, log: "Log | None", reporter: Reporter, *, is_basket: bool
+) -> tuple[list[int], list[int]]:
+    """The `sources` and the `unlike` of a request. `log` is given if the catalogue came from it."""
+    if is_basket:
+        from knncli.recommender.logs.lookup import find_basket
+
+        liked = find_basket(
+            catalogue, asked.titles, log, reporter, has_others=bool(asked.user or asked.query)
+        )
+    else:
+        liked = list(dict.fromkeys(find_item(catalogue, title) for title in asked.titles))
+    unlike = list(dict.fromkeys(find_item(catalogue, title) for title in asked.unlike))
+    if both := set(liked).intersection(unlike):
+        raise UsageError(f"{quoted(catalogue.title_of(both.pop()))} is both a title and an --unlike")
+    if liked:
+        reporter.note(f"for {'; '.join(map(catalogue.dated_title, liked))}")
+    return [*liked, *range(len(catalogue), len(catalogue) + len(asked.query))], unlike
 
 
-def _in_blocks(
-    work: Callable[..., Lists],
-    shared: object,
-    owners: Ints,
-    size: int,
-    *,
-    threads: bool,
-    k: int,
-    cluster: str | None,
-    reporter: Reporter,
-) -> Blocks:
-    """`work(shared, some of the owners, k)` for `size` owners at a time."""
-    blocks = slices(len(owners), size) or [slice(0)]
-    with reporter.stage("Recommending", len(owners)), workers(shared, cluster, threads=threads) as pool:
-        for block, lists in zip(
-            blocks, pool.map(partial(work, k=k), (owners[b] for b in blocks)), strict=True
-        ):
-            reporter.advance(len(lists.lengths))
-            yield block, lists
+def _find_users(request: _Request, log: "Log") -> tuple[list[str], Ints]:
+    """The users' ids, and their codes in the log: -1 for a new user."""
+    if request.asked.all_users:
+        if not len(log.users):
+            raise DataError(f"--all-users: no row of {log.name} names a user")
+        return log.users.tolist(), np.arange(len(log.users))
+    codes: dict[str, int] = {}
+    for typed in request.asked.user:
+        if (code := log.find_user(typed)) is None:
+            codes[typed] = -1
+        else:
+            codes[log.users[code]] = code
+    if new := [quoted(name) for name, code in codes.items() if code < 0]:
+        basis = "the titles alone" if request.sources else "popularity"
+        request.reporter.note(f"{log.name} has no user {listed(new, 3)}, so the list goes by {basis}")
+    return list(codes), np.array(list(codes.values()))
 
 
-def _alike(content: "ContentRecommender", rows: Ints, k: int) -> Lists:
-    return Lists.of(content.like_each(rows, k))
-
-
-def _content_lists(
-    catalogue: Catalogue,
-    content: "ContentRecommender | None",
-    sources: Sequence[int],
-    unlike: Sequence[int],
-    asked: ListOptions,
-    run: Callable[..., Blocks],
-) -> Blocks:
+def _content_lists(request: _Request, content: "ContentRecommender | None") -> Blocks:
+    asked, catalogue = request.asked, request.catalogue
     if content is None:
         culprit = "-q gives" if asked.query else f"{catalogue.table.name} has"
         raise DataError(f"{culprit} no column that items are compared on. Name some with --features")
-    if asked.all_items:
-        return run(_alike, content, np.arange(len(catalogue)), PICKS_IN_A_BLOCK // asked.k, threads=False)
-    return iter([(slice(1), Lists.of([content.like_all(sources, asked.k, unlike)]))])
-
-
-def _title_lists(
-    recommender: TitleRecommender,
-    sources: Sequence[int],
-    unlike: Sequence[int],
-    asked: ListOptions,
-    run: Callable[..., Blocks],
-    reporter: Reporter,
-) -> Blocks:
     if not asked.all_items:
-        return iter([(slice(1), recommender.like_all(sources, unlike, asked.k, reporter))])
+        return iter([(slice(1), Lists.of([content.like_all(request.sources, asked.k, request.unlike)]))])
+    items = np.arange(len(catalogue))
+    return request.in_blocks(_like_each, content, items, PICKS_IN_A_BLOCK // asked.k, threads=False)
+
+
+def _like_each(content: "ContentRecommender", rows: Ints, k: int) -> Lists:
+    return Lists.of(content.like_each(rows, k))
+
+
+def _title_lists(request: _Request, log: "Log", content: FitContent) -> Blocks:
+    from knncli.recommender.logs.item_neighbours import ItemNeighbours
+    from knncli.recommender.logs.titles import TitleRecommender
+
+    asked = request.asked
+    neighbours = ItemNeighbours(log.interactions, log.titles, log.wording, request.allowed, asked.all_items)
+    recommender = TitleRecommender(neighbours, content)
+    if not asked.all_items:
+        return iter(
+            [(slice(1), recommender.like_all(request.sources, request.unlike, asked.k, request.reporter))]
+        )
     recommender.prepare()
-    items = np.arange(len(recommender.neighbours.titles))
-    size = min(LISTS_FROM_A_LOG, SIMILARITIES_IN_A_BLOCK // len(items))
-    return run(TitleRecommender.like_each, recommender, items, size, threads=True)
+    items = np.arange(len(request.catalogue))
+    size = min(LOG_LISTS_IN_A_BLOCK, SIMILARITIES_IN_A_BLOCK // len(items))
+    return request.in_blocks(TitleRecommender.like_each, recommender, items, size, threads=True)
 
 
-def _personal_lists(
-    log: Log,
-    allowed: Bools,
-    sources: Sequence[int],
-    unlike: Sequence[int],
-    asked: ListOptions,
-    seed: int,
-    run: Callable[..., Blocks],
-    reporter: Reporter,
-) -> tuple[Sequence[str], Blocks]:
-    """The users' ids, and their lists."""
+def _personal_lists(request: _Request, log: "Log", users: Ints, seed: int) -> Blocks:
     from knncli.recommender.logs.holdout import Draws
+    from knncli.recommender.logs.item_neighbours import ItemNeighbours
     from knncli.recommender.logs.personal import PersonalRecommender
     from knncli.recommender.logs.tuning import fit_user_neighbours
 
-    if asked.all_users:
-        if not len(log.users):
-            raise DataError(f"--all-users: no row of {log.name} names a user")
-        names, users = log.users.tolist(), np.arange(len(log.users))
-    else:
-        found = {typed if (at := log.find_user(typed)) is None else log.users[at]: at for typed in asked.user}
-        names, users = list(found), np.array([-1 if at is None else at for at in found.values()])
-        if new := [quoted(name) for name, at in found.items() if at is None]:
-            basis = "the titles alone" if sources else "popularity"
-            reporter.note(f"{log.name} has no user {listed(new, 3)}, so the list goes by {basis}")
-    draws = Draws.of(log.catalogue, seed)
-    model = fit_user_neighbours(log.events, log.interactions, draws, asked.include_seen, reporter)
+    allowed, sources, unlike = request.allowed, request.sources, request.unlike
+    draws, repeats = Draws.of(log.catalogue, seed), request.asked.include_seen
+    model = fit_user_neighbours(log.events, log.interactions, draws, repeats, request.reporter)
     if len(users) > SCANNED_USERS:
         model = model.for_many()
     factors = allowed.astype(np.float32)
     if unlike:
         factors *= ItemNeighbours(log.interactions, log.titles, log.wording, allowed).damping(unlike)
     factors[[*sources, *unlike]] = 0
-    recommender = PersonalRecommender(
-        model, log.titles, log.wording, factors, asked.include_seen, tuple(sources)
+    recommender = PersonalRecommender(model, log.titles, log.wording, factors, repeats, tuple(sources))
+    return request.in_blocks(
+        PersonalRecommender.lists, recommender, users, LOG_LISTS_IN_A_BLOCK, threads=True
     )
-    return names, run(PersonalRecommender.lists, recommender, users, LISTS_FROM_A_LOG, threads=True)
+
+
+def _tables(
+    request: _Request, blocks: Blocks, layout: ListLayout, log: "Log | None"
+) -> Iterator[ResultTable]:
+    """A table for each block, and then notes on entries that only fill up, and on short lists."""
+    asked, reporter = request.asked, request.reporter
+    short_lists, fillers, shortest = 0, 0, asked.k
+    for owners, lists in blocks:
+        shortest = int(lists.lengths.min(initial=shortest))
+        short_lists += int(np.count_nonzero(lists.lengths < asked.k))
+        fillers += int(np.count_nonzero(lists.values == 0))
+        yield layout.table(owners, lists)
+    if log is not None and fillers:
+        source = "popularity" if asked.personal else "the catalogue"
+        entries = counted(fillers, "entry", "entries")
+        reporter.note(f"the {log.wording.event}s ran out, so {entries} came from {source}, with score 0")
+    if short_lists:
+        which = counted(short_lists, "list has", "lists have") if layout.has_owners else "the list has"
+        why = _why_short(asked, log, few_items=shortest >= request.longest_list)
+        reporter.note(f"{which} fewer than {counted(asked.k, 'entry', 'entries')}: {why}")
+
+
+def _why_short(asked: ListOptions, log: "Log | None", *, few_items: bool) -> str:
+    if few_items:
+        return "no other item meets --where" if asked.where else "no other item is left"
+    others = "no other item that meets --where" if asked.where else "no other item"
+    if log is None:
+        return f"{others} has anything in common with it"
+    if asked.personal:
+        return f"{others} is left that anybody {log.wording.verb}"
+    return f"{others} was {log.wording.verb} by the same {log.wording.people}"

@@ -18,21 +18,23 @@ from knncli.recommender.logs.columns import names_a_log
 
 SEPARATORS = "\t;|,"
 USUAL_WIDTH_SHARE = 0.8  # of a table's lines have one number of fields, whatever stands above its header
+SHARED_WORDS = 0.25  # in a table, fewer than this share of one column's values recur in the next
 HEADER_LINES = 20  # a header is looked for among this many
+SAMPLE_LINES = 1000  # that the separator is chosen on
 _LIST_SYNTAX = re.compile(r"^\s*[\[{(]\s*['\"]?|['\"]?\s*[\]})]\s*$|['\"](?=,)|(?<=,)\s*['\"]")
 
 
 def _split(lines: Sequence[str], separator: str | None) -> list[list[str]]:
     """At the separator that most lines have. Only numbers are split at spaces."""
     if separator is None:
-        separator = max(SEPARATORS, key=lambda mark: sum(mark in line for line in lines[:1000]))
-        if not any(separator in line for line in lines) and all(map(_is_digits, lines[:1000])):
+        sample = lines[:SAMPLE_LINES]
+        separator = max(SEPARATORS, key=lambda mark: sum(mark in line for line in sample))
+        if not any(separator in line for line in lines) and all(map(_is_digits, sample)):
             separator = " "
-    if len(separator) > 1:
+    if len(separator) > 1 or not any('"' in line for line in lines):
         return [line.split(separator) for line in lines]
-    reader = (next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines)
-    try:
-        return list(reader) if any('"' in line for line in lines) else [s.split(separator) for s in lines]
+    try:  # a line at a time, so that an open quote cannot swallow the next basket
+        return [next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines]
     except csv.Error as error:
         raise DataError(f"a basket cannot be split into items: {error}") from None
 
@@ -47,16 +49,17 @@ def are_baskets(lines: Sequence[str], separator: str | None) -> bool:
     rows = _split(lines, separator)
     if not rows or lines[0].startswith(("{", "[")) or any(map(names_a_log, rows[:HEADER_LINES])):
         return False
-    if Counter(map(len, rows)).most_common(1)[0][1] < USUAL_WIDTH_SHARE * len(rows):
+    if max(Counter(map(len, rows)).values()) < USUAL_WIDTH_SHARE * len(rows):
         return True
     first, second = ({row[at].strip() for row in rows if len(row) > at} - {""} for at in (0, 1))
     shared = [cell for cell in first & second if form_of(cell) is None]
-    return 4 * len(shared) > min(len(first), len(second))
+    return len(shared) > SHARED_WORDS * min(len(first), len(second))
 
 
 def basket_table(lines: Table, separator: str | None, header: bool | None) -> Table:
     """From a table of whole lines. Baskets are numbered from 1."""
-    baskets = _split(lines.text(0).cells().tolist()[bool(header) :], separator)
+    cells = lines.text(0).cells().tolist()
+    baskets = _split(cells[1:] if header else cells, separator)
     rows, items = _exploded(baskets)
     numbers = Texts(rows, np.arange(1, len(baskets) + 1).astype(str).astype(object))
     return Table.of_texts(Header(lines.name, ["basket", "item"]), [numbers, items], lines.options)

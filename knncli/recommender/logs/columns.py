@@ -1,7 +1,8 @@
 """Which column of a log holds the user, the item, the rating and the time."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import astuple
 from itertools import product
 
 from knncli.core.errors import DataError, UsageError
@@ -16,7 +17,7 @@ from knncli.recommender.catalogue import MOSTLY_DISTINCT, THINGS, Catalogue, hol
 
 
 def _names(stems: str | Iterable[str], endings: str = "-") -> tuple[str, ...]:
-    """Each stem with each ending, likeliest first. The ending - is none."""
+    """Each stem with each ending, likeliest first. Strings are split at spaces; the ending - is none."""
     stems = stems.split() if isinstance(stems, str) else stems
     return tuple(stem + ending.strip("-") for stem, ending in product(stems, endings.split()))
 
@@ -42,6 +43,8 @@ TIMES = _names("timestamp datetime date time createdat ts")
 _TIME_WORDS = {"timestamp", "datetime", "date", "time"}
 # With one of these words a column is about the item or the person, whatever else its name says.
 _NOT_THE_EVENT = {"avg", "average", "mean", "birth", "release", "signup", "expiry", "delivery", "credit"}
+_OPTION_ROLES = ("user", "item", "rating", "time")  # in the order of the columns of a log with no header
+NARROW_LOG = 4  # columns; among so few, even one that is named `weight` or `value` is the rating
 
 
 @frozen
@@ -55,6 +58,10 @@ class Roles:
     value: int | None = None  # a rating, a vote or a count
     time: int | None = None
 
+    @property
+    def positions(self) -> set[int]:
+        return {at for at in astuple(self) if at is not None}
+
 
 def plain_name(name: str) -> str:
     """`Rating (1-5)`, `user_id:token` and `Customer ID` as rating, userid and customerid."""
@@ -67,11 +74,10 @@ def _words(name: str) -> list[str]:
 
 def find_roles(header: Header, options: LogOptions, catalogue: Catalogue | None = None) -> Roles:
     """By the options, or else by the headers. Without headers: user, item, value, time."""
-    given = {
-        role: header.find(name, f"--{role}-column") if name else None
-        for role in ("user", "item", "rating", "time")
-        if (name := getattr(options, f"{role}_column")) is not None
-    }
+    given: dict[str, int | None] = {}
+    for role in _OPTION_ROLES:
+        if (name := getattr(options, f"{role}_column")) is not None:
+            given[role] = header.find(name, f"--{role}-column") if name else None  # '' says there is none
     taken = [position for position in given.values() if position is not None]
     if len(set(taken)) < len(taken):
         raise UsageError("--user-column, --item-column, --rating-column and --time-column must all differ")
@@ -79,9 +85,8 @@ def find_roles(header: Header, options: LogOptions, catalogue: Catalogue | None 
     if header.has_header:
         found = _by_name(header, free, set(given), catalogue)
     else:
-        found = dict(
-            zip([r for r in ("user", "item", "rating", "time") if r not in given], free, strict=False)
-        )
+        open_roles = [role for role in _OPTION_ROLES if role not in given]
+        found = dict(zip(open_roles, free, strict=False))
     found |= given
     item, user, order = found.get("item"), found.get("user"), found.get("order")
     if item is None or (user is None and order is None):
@@ -96,6 +101,7 @@ def find_roles(header: Header, options: LogOptions, catalogue: Catalogue | None 
 def _by_name(
     header: Header, free: Sequence[int], given: set[str], catalogue: Catalogue | None
 ) -> dict[str, int | None]:
+    """For each role that is not `given`, the `free` column with the likeliest header, or None."""
     words = {at: _words(header.names[at]) for at in free}
     unused = {at: "".join(parts) for at, parts in words.items() if _NOT_THE_EVENT.isdisjoint(parts)}
 
@@ -105,28 +111,33 @@ def _by_name(
             del unused[position]
         return position
 
-    def having(wanted: Iterable[str], part: slice = slice(None)) -> tuple[str, ...]:
-        return tuple(name for at, name in unused.items() if not set(wanted).isdisjoint(words[at][part]))
+    def containing(wanted: Collection[str]) -> list[str]:
+        return [name for at, name in unused.items() if any(word in wanted for word in words[at])]
 
-    own = [] if catalogue is None else [catalogue.id, catalogue.title]
-    own_names = [plain_name(catalogue.table.names[at]) for at in own if catalogue and at is not None]
+    def ending_in(wanted: Collection[str]) -> list[str]:
+        return [name for at, name in unused.items() if words[at] and words[at][-1] in wanted]
+
+    own_names = []  # what the catalogue calls its ids and titles
+    if catalogue is not None:
+        own = [at for at in (catalogue.id, catalogue.title) if at is not None]
+        own_names = [plain_name(catalogue.table.names[at]) for at in own]
     # A bare 'id' or 'name' in a log is more likely the row's or the user's, so it is the last resort.
-    telling = [name for name in own_names if name not in ("id", "name", "title")]
+    specific_names = [name for name in own_names if name not in ("id", "name", "title")]
     names_orders = any(name.startswith("lineitem") for name in unused.values())  # as Shopify's export does
     wanted = {
         "user": USERS,
-        "order": ORDERS + ("name",) * names_orders,
-        "item": (*telling, *ITEM_IDS, *ITEM_NAMES, *OTHER_ITEMS, *own_names, *ITEM_LISTS),
+        "order": (*ORDERS, "name") if names_orders else ORDERS,
+        "item": (*specific_names, *ITEM_IDS, *ITEM_NAMES, *OTHER_ITEMS, *own_names, *ITEM_LISTS),
         "name": (*ITEM_NAMES, "name"),
         "rating": (
             *RATINGS,
-            *having(_RATING_ENDINGS, slice(-1, None)),
+            *ending_in(_RATING_ENDINGS),
             *QUANTITIES,
-            *having(QUANTITIES),
+            *containing(QUANTITIES),
             *COUNTS,
-            *["weight", "value"] * (len(header.names) <= 4),
+            *(["weight", "value"] if len(header.names) <= NARROW_LOG else []),
         ),
-        "time": TIMES + having(_TIME_WORDS) + having(["at"], slice(-1, None)),
+        "time": (*TIMES, *containing(_TIME_WORDS), *ending_in(["at"])),
     }
     found = {role: take(names) for role, names in wanted.items() if role not in given}
     if found["name"] is None and (item := found.get("item")) is not None:
@@ -161,12 +172,9 @@ def refuse_a_log(table: Table) -> None:
         return
 
     def is_distinct(position: int) -> bool:
-        texts = table.text(position)
-        return texts.distinct_count() > MOSTLY_DISTINCT * len(table)
+        return table.text(position).distinct_count() > MOSTLY_DISTINCT * len(table)
 
-    others = {at for at, name in enumerate(table.names) if _words(name)[-1:] != ["id"]} - set(
-        vars(roles).values()
-    )
+    others = {at for at, name in enumerate(table.names) if _words(name)[-1:] != ["id"]} - roles.positions
     texts = (at for at in others if not may_be_numbers(table, at) and not holds_links(table, at))
     if not is_distinct(roles.item) and not any(map(is_distinct, texts)):
         who = table.names[roles.user if roles.user is not None else roles.order or 0]

@@ -11,8 +11,8 @@ from knncli.core.report import Reporter
 from knncli.core.threads import in_parallel, slices
 from knncli.core.wording import counted
 from knncli.recommender.logs.holdout import Draws, HoldOut, discounts, hold_out
+from knncli.recommender.logs.log import Log
 from knncli.recommender.logs.personal import most_popular, personal_items
-from knncli.recommender.logs.reading import Log
 from knncli.recommender.logs.tuning import FEWEST_USERS, LARGE_LOG, fit_user_neighbours
 
 USERS_OF_A_LARGE_LOG = 2000
@@ -25,11 +25,10 @@ class Quality(NamedTuple):
     coverage: float  # the share of the items that are in some list
 
 
-def evaluate(
-    log: Log, draws: Draws, k: int, allowed: Bools, repeats: bool, reporter: Reporter
-) -> list[Quality]:
+def evaluate(log: Log, seed: int, k: int, allowed: Bools, repeats: bool, reporter: Reporter) -> list[Quality]:
     """The constants are chosen on a second hold-out, inside what is left. allowed: (items,)."""
     most_users = USERS_OF_A_LARGE_LOG if len(log.events) > LARGE_LOG else None
+    draws = Draws.of(log.catalogue, seed)
     split = hold_out(log.events, draws, most_users, repeats=repeats).among(allowed)
     if not len(users := split.users):
         raise DataError(f"--evaluate: no user of {log.name} has {log.wording.verb} enough items to hide some")
@@ -38,15 +37,15 @@ def evaluate(
         reporter.warn("--include-seen can only lower these figures, since repeats need a cut in time to show")
     if len(users) < FEWEST_USERS:
         reporter.warn(f"with only {counted(len(users), 'user')} to score, these figures are rough")
-    inner_draws = Draws(draws.item_hashes, draws.seed + 1)
+    inner_draws = Draws(draws.item_hashes, seed + 1)
     model = fit_user_neighbours(split.train, split.interactions, inner_draws, repeats, reporter).for_many()
     k, factors = min(k, len(allowed)), allowed.astype(np.float32)
 
     def both_lists(block: slice) -> tuple[Ints, Ints]:
         queries = model.recent.matrix[users[block]]
         ours = personal_items(model, model.neighbourhoods(users[block], queries), k, factors, repeats)[0]
-        closed = csr.select_entries(queries, np.full(queries.nnz, not repeats))
-        return ours, most_popular(split.interactions, closed, k, allowed)
+        excluded = csr.select_entries(queries, np.full(queries.nnz, not repeats))  # all, or none
+        return ours, most_popular(split.interactions, excluded, k, allowed)
 
     found = []
     with reporter.stage("Evaluating", len(users)):

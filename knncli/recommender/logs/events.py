@@ -35,26 +35,23 @@ class Events:
 
     def interactions(self) -> Interactions:
         """Repeated ratings are averaged. Counts add up, so returns cancel purchases."""
-        # Sorting bit-packed events would save 0.75 s of 6 on 25 million shuffled ones, and lose on sorted.
         matrix = csr.from_entries(self.users, self.items, self.values, self.shape)
         if not self.are_ratings:
             matrix.data = _count_strengths(matrix.data)
         elif matrix.nnz < len(self):
-            matrix.data /= csr.from_entries(
-                self.users, self.items, np.ones_like(self.values), self.shape
-            ).data
+            repeats = csr.from_entries(self.users, self.items, np.ones_like(self.values), self.shape)
+            matrix.data /= repeats.data
         return Interactions(matrix, self._ages(matrix))
 
     def _ages(self, matrix: csr.Matrix) -> Floats | None:
-        """For each entry, the share of events that came after its last. A stray date cannot stretch this."""
+        """For each entry, the share of events that came after its last. A wrong date cannot skew this."""
         if self.times is None:
             return None
         _, moments, counts = np.unique(self.times, return_inverse=True, return_counts=True)
         later = 1 - np.cumsum(counts) / len(self)
         width = np.int64(self.shape[1])
-        entries = np.searchsorted(
-            csr.entry_rows(matrix) * width + matrix.indices, self.users * width + self.items
-        )
+        entry_cells = csr.entry_rows(matrix) * width + matrix.indices
+        entries = np.searchsorted(entry_cells, self.users * width + self.items)  # (events,)
         ages = np.ones(matrix.nnz)
         np.minimum.at(ages, entries, np.where(self.values > 0, later[moments], 1))
         return ages

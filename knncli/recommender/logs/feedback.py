@@ -15,8 +15,11 @@ from knncli.recommender.logs.interactions import ENTRIES_IN_A_SLICE
 
 FULL_STRENGTH = 0.9  # of the scale; people differ too much in their use of the very top
 STRENGTH_STEPS = 1024  # a power of two, so that sums of strengths are exact in any order
-SLIPS = 0.005  # this share of the ratings may lie beyond the scale without moving it
+OUTLIER_SHARE = 0.005  # of the ratings may lie beyond the scale without moving it
+SURE_TOP_ROWS, SURE_TOP_SHARE = 20, 0.05  # a round top that this many ratings have is the scale's own
+FIVE_STARS = 5  # no rating up to here is a typo
 LARGEST_STARS = 10  # unless a header says that they are ratings, larger numbers are counts
+LARGE_SCALES = (20, 100)  # the usual tops of ratings beyond that
 _UP = ["up", "upvote", "thumbs up", "like", "liked", "love", "yes", "y", "true", "positive", "+", "👍"]
 _DOWN = ["down", "downvote", "thumbs down", "dislike", "disliked", "no", "n", "false", "negative", "👎"]
 _VOTES = dict.fromkeys(_UP, 1.0) | dict.fromkeys(_DOWN, 0.0)
@@ -50,14 +53,16 @@ def read_feedback(table: Table, position: int | None, reporter: Reporter) -> Fee
     if is_count:
         return Feedback(np.nan_to_num(numbers.values.astype(np.float32), nan=1), False)
     low, high = _scale(values, counts)
-    # A stray lies a whole scale beyond the top, or anywhere beyond a top that many ratings have.
-    top_is_sure = counts[values == high].sum() >= max(20, 0.05 * counts.sum()) and high % 5 == 0
+    # An outlier lies a whole scale beyond the top, or anywhere beyond a top that many ratings have.
+    enough = max(SURE_TOP_ROWS, SURE_TOP_SHARE * counts.sum())
+    top_is_sure = high % 5 == 0 and counts[values == high].sum() >= enough
     limit = high if top_is_sure else 2 * high - low
-    strays = (values > limit) | (values < min(low, -high))
-    if strays.any():
+    outliers = (values > limit) | (values < min(low, -high))
+    if outliers.any():
+        rows = counted(int(counts[outliers].sum()), "row has", "rows have")
         reporter.warn(
-            f"{name} runs up to {high:g}, but {counted(int(counts[strays].sum()), 'row has', 'rows have')} "
-            f"{listed((f'{value:g}' for value in values[strays]), 3)}: seen, but not liked"
+            f"{name} runs up to {high:g}, but {rows} "
+            f"{listed((f'{value:g}' for value in values[outliers]), 3)}: seen, but not liked"
         )
     strengths = _strengths(numbers.values, low, high, limit)
     return Feedback(strengths, True, f"{name} above {(low + high) / 2:g} is a liking")
@@ -93,12 +98,15 @@ def _quantile(values: Floats, counts: Ints, rows_above: float) -> float:
 
 
 def _scale(values: Floats, counts: Ints) -> tuple[float, float]:
-    """From 0, or the lowest rating if that is negative, to the highest; slips such as 55 for 5 set aside."""
-    slips = SLIPS * counts.sum()
-    high = _quantile(values, counts, slips)
-    if counts.sum() > 1 and high > 2 * max(second := _quantile(values, counts, max(slips, 1)), 2.5):
-        high = second  # among few ratings, one is over the share of slips
-    low = min(-_quantile(-values[::-1], counts[::-1], slips), 0.0)
+    """From 0, or the lowest rating if that is negative, to the highest; typos such as 55 for 5 set aside."""
+    outliers = OUTLIER_SHARE * counts.sum()
+    high = _quantile(values, counts, outliers)
+    low = min(-_quantile(-values[::-1], counts[::-1], outliers), 0.0)
+    # Among few ratings a single one is over that share, so each end is also set against the next rating.
+    if counts.sum() > 1:
+        second = _quantile(values, counts, max(outliers, 1))
+        if high > max(2 * second, FIVE_STARS):
+            high = second
     if low < -2 * high < 0 and counts[0] == 1:
         low = min(values[1], 0.0)
     return low, high if high > low else max(values[-1], low + 1)
@@ -111,9 +119,9 @@ def _are_counts(name: str, values: Floats, counts: Ints) -> bool:
     low, high = _scale(values, counts)
     mostly_small = _quantile(values, counts, counts.sum() / 2) <= high / 4
     if plain_name(name).endswith(RATINGS):
-        return high > LARGEST_STARS and low == 0 and mostly_small and high not in (20, 100)
+        return high > LARGEST_STARS and low == 0 and mostly_small and high not in LARGE_SCALES
     if high > LARGEST_STARS:
-        return mostly_small or not 90 < high <= 100
+        return mostly_small or not 90 < high <= 100  # percentages are ratings
     return bool(values[0] == 1 and high > 1 and 2 * counts[0] > counts.sum())
 
 

@@ -11,12 +11,12 @@ from knncli.core.ragged import places
 from knncli.core.threads import in_parallel, slices
 from knncli.recommender.catalogue import Catalogue
 from knncli.recommender.logs.events import Events
-from knncli.recommender.logs.interactions import Interactions, degree_weights
+from knncli.recommender.logs.interactions import Interactions, binarised, degree_weights
 
 HELD_OUT = 0.2
 RELEVANT_RATING = 0.6  # a strength: 4 of 5 stars are above it, and 3.5 below
 FEWEST_RETURNING = 0.1  # of the users must be active on both sides of a cut in time
-CELLS_IN_A_BLOCK = 1 << 21
+CELLS_IN_A_BLOCK = 1 << 21  # users times items, in a dense product
 
 
 @frozen
@@ -35,9 +35,8 @@ class HoldOut:
 
     def hits(self, users: Ints, items: Ints) -> Bools:
         """Which of items, (len(users), ranks), are relevant to their user."""
-        return np.asarray(self.relevant[np.repeat(users, items.shape[1]), items.ravel()] > 0).reshape(
-            items.shape
-        )
+        found = self.relevant[np.repeat(users, items.shape[1]), items.ravel()]
+        return np.asarray(found > 0).reshape(items.shape)
 
     def ideal_gains(self, users: Ints, k: int) -> Floats:
         """The DCG of each user's best possible list."""
@@ -92,55 +91,64 @@ def hold_out(
         split = _split(events, late, draws, repeats, "the latest fifth of the events")
         if len(split.users) >= FEWEST_RETURNING * events.shape[0]:
             return replace(split, users=split.users[:most_users])
+    hidden, method = _fifth_of_each_user(events, draws, most_users, in_groups)
+    return _split(events, hidden, draws, False, method)
+
+
+def _fifth_of_each_user(
+    events: Events, draws: Draws, most_users: int | None, in_groups: bool
+) -> tuple[Bools, str]:
+    """Which events to hide, (events,), and how they were chosen, for a note."""
     whole = events.interactions()
     matrix = whole.matrix
     users = np.sort(draws.shuffled(np.flatnonzero(csr.row_lengths(matrix) > 1))[:most_users])
     own = matrix[users]
     owners = csr.entry_rows(own)
-    order = [draws.of_pairs(users[owners], own.indices)]
+    order = [draws.of_pairs(users[owners], own.indices)]  # keys for lexsort: the last decides first
     method = "a random fifth of each user's items"
     if whole.ages is not None:
         order.append(csr.with_data(matrix, whole.ages)[users].data)
         method = "the latest fifth of each user's items"
     elif in_groups:
-        order.append(-_likeness_to_one_item(whole, own, order[0]))
+        order.append(-_similarity_to_one_item(whole, own, order[0]))
         method = "a related fifth of each user's items"
     hidden = np.empty(own.nnz, bool)
     quotas = np.maximum(np.rint(HELD_OUT * csr.row_lengths(own)), 1)
     hidden[np.lexsort((*order, owners))] = places(owners, len(users)) < quotas[owners]
     width = np.int64(matrix.shape[1])
+    # The hidden cells are sorted, so a binary search finds their events. The last keeps it in bounds.
     cells = np.append(users[owners[hidden]] * width + own.indices[hidden], np.iinfo(np.int64).max)
     event_cells = events.users * width + events.items
-    return _split(events, cells[np.searchsorted(cells, event_cells)] == event_cells, draws, False, method)
+    return cells[np.searchsorted(cells, event_cells)] == event_cells, method
 
 
-def _likeness_to_one_item(whole: Interactions, own: csr.Matrix, draws: Floats) -> Floats:
+def _similarity_to_one_item(whole: Interactions, own: csr.Matrix, draws: Floats) -> Floats:
     """For each entry of `own` (users, items), its item's cosine to one random item of that user, up to scale.
 
     Events come in trips and phases. Hiding single items leaves the rest of each trip to give them away,
     and so favours constants that are too specific for what the user does next.
     """
     owners = csr.entry_rows(own)
-    chosen = np.lexsort((draws, owners))[own.indptr[:-1]]
-    norms = degree_weights(whole.item_degrees, -0.5)
+    chosen = np.lexsort((draws, owners))[own.indptr[:-1]]  # (users,): an entry of each
+    by_item, inverse_norms = whole.by_item, degree_weights(whole.item_degrees, -0.5)
 
-    def likeness(block: slice) -> Floats:
+    def similarities(block: slice) -> Floats:
         part = own[block]
         rows = csr.entry_rows(part)
         products = (by_item[own.indices[chosen[block]]] @ whole.matrix).toarray()[rows, part.indices]
         by_others = products - own.data[chosen[block]][rows] * part.data
-        return by_others * norms[part.indices]
+        return by_others * inverse_norms[part.indices]
 
-    by_item, blocks = whole.by_item, slices(own.shape[0], CELLS_IN_A_BLOCK // own.shape[1])
-    return np.concatenate([np.zeros(0), *in_parallel(likeness, blocks)])
+    blocks = slices(own.shape[0], CELLS_IN_A_BLOCK // own.shape[1])
+    return np.concatenate([np.zeros(0), *in_parallel(similarities, blocks)])
 
 
 def _split(events: Events, hidden: Bools, draws: Draws, repeats: bool, method: str) -> HoldOut:
     train = events.take(~hidden)
-    interactions, later = train.interactions(), replace(events, times=None).take(hidden).interactions().matrix
+    interactions = train.interactions()
+    later = replace(events, times=None).take(hidden).interactions().matrix  # its ages are not needed
     relevant = (later > (RELEVANT_RATING if events.are_ratings else 0)).astype(np.float32)
     if not repeats:
-        seen = csr.with_data(interactions.matrix, np.ones_like(interactions.matrix.data))
-        relevant = relevant - relevant.multiply(seen)
+        relevant = relevant - relevant.multiply(binarised(interactions.matrix))
     users = np.flatnonzero((csr.row_lengths(relevant) > 0) & (interactions.user_degrees > 0))
     return HoldOut(train, interactions, relevant, draws.shuffled(users), method, repeats)

@@ -31,15 +31,14 @@ def read_ids(table: Table, position: int) -> Texts:
             levels = np.array(list(map(str, np.flatnonzero(used).tolist())), object)
             return Texts(recoded(numbers, np.cumsum(used) - 1), levels)
     texts = table.text(position)
-    keys = np.array(
+    keys = np.array(  # most ids are plain digits, which `identity` would leave as they are
         [cell if cell.isdigit() and cell.isascii() else identity(cell) for cell in texts.levels], object
     )
-    numeric = 2 * sum(map(str.isdigit, keys)) >= len(keys)
-    named = {marker.strip().casefold() for marker in table.options.na}
-    missing = Texts(texts.codes, keys).marked(
-        (NUMBER_MISSING_MARKERS if numeric else MISSING_MARKERS) | named
-    )
-    levels = np.array(sorted(sorted(set(keys[~missing])), key=len), object)
+    mostly_numbers = 2 * sum(map(str.isdigit, keys)) >= len(keys)
+    markers = NUMBER_MISSING_MARKERS if mostly_numbers else MISSING_MARKERS
+    markers |= {marker.strip().casefold() for marker in table.options.na}
+    missing = Texts(texts.codes, keys).marked(markers)
+    levels = np.array(sorted(sorted(set(keys[~missing])), key=len), object)  # by length, then by text
     code_of = {level: code for code, level in enumerate(levels.tolist())}
     codes = np.array([code_of.get(key, -1) for key in keys.tolist()], np.int32)
     return Texts(recoded(texts.codes, codes), levels)
@@ -48,9 +47,11 @@ def read_ids(table: Table, position: int) -> Texts:
 def recoded(codes: Ints, new_codes: Ints) -> Ints:
     """`new_codes[codes]` in int32, where -1 stays -1."""
     lookup, result = np.append(new_codes, -1).astype(np.int32), np.empty(len(codes), np.int32)
-    for_slices(
-        lambda part: lookup.take(codes[part], out=result[part], mode="wrap"), len(codes), ENTRIES_IN_A_SLICE
-    )
+
+    def look_up(part: slice) -> None:
+        lookup.take(codes[part], out=result[part], mode="wrap")
+
+    for_slices(look_up, len(codes), ENTRIES_IN_A_SLICE)
     return result
 
 
@@ -58,8 +59,9 @@ def catalogue_rows(items: Texts, column: str, log: str, catalogue: Catalogue, re
     """The row of each of the log's distinct items, or -1: by id, or by title if that fits more."""
     rows, repeats = _matches(items.levels, catalogue.ids or catalogue.titles)
     if 2 * np.count_nonzero(rows >= 0) <= len(rows):
-        by_title = _matches(items.levels, catalogue.titles)
-        rows, repeats = max((rows, repeats), by_title, key=lambda found: np.count_nonzero(found[0] >= 0))
+        title_rows, title_repeats = _matches(items.levels, catalogue.titles)
+        if np.count_nonzero(title_rows >= 0) > np.count_nonzero(rows >= 0):
+            rows, repeats = title_rows, title_repeats
     if (rows < 0).all():
         raise DataError(
             f"no {quoted(column)} in {log} ({listed(map(quoted, items.levels), 3)}) is an id or a title in "
@@ -73,7 +75,7 @@ def catalogue_rows(items: Texts, column: str, log: str, catalogue: Catalogue, re
 def _matches(keys: Strings, known: Texts) -> tuple[Ints, int]:
     """The first row of `known` with each key, or -1, and how many of its rows repeat an earlier one."""
     cells = list(map(identity, known.cells().tolist()))
-    first = dict(zip(cells[::-1], range(len(cells) - 1, -1, -1), strict=True))
+    first = dict(zip(cells[::-1], range(len(cells) - 1, -1, -1), strict=True))  # the earliest row wins
     first.pop("", None)
     rows = np.array([first.get(key, -1) for key in keys], np.int32)
     if (rows < 0).any():
@@ -85,6 +87,7 @@ def _matches(keys: Strings, known: Texts) -> tuple[Ints, int]:
 
 
 def _are_codes(keys: Strings) -> list[bool]:
+    """Whether each is a code such as aB3x, where case matters, and not ordinary words."""
     return [
         not key.replace(" ", "").isalpha() or key not in (key.lower(), key.title(), key.upper())
         for key in keys
@@ -102,16 +105,15 @@ def with_names_for_missing(ids: Texts, names: Texts) -> Texts:
 
 def catalogue_of(table: Table, items: Texts, item: int, name: int | None, kept: Sequence[int]) -> Catalogue:
     """A row for each of the log's items, with its commonest name and commonest cell in the `kept` columns."""
-    positions = list(dict.fromkeys([item, *([] if name is None else [name]), *kept]))
+    name = item if name is None else name
+    positions = list(dict.fromkeys([item, name, *kept]))
     columns = [items.levels, *(_commonest(items, table.text(at)) for at in positions[1:])]
-    if name is not None and name != item:
+    if name != item:  # an item with no name goes by its id
         columns[1] = np.where(columns[1] == "", items.levels, columns[1])
     header = replace(table.header, names=[table.names[at] for at in positions], has_header=True)
-    title = header.names[0 if name is None else positions.index(name)]
-    options = CatalogueOptions(id_column=header.names[0], title_column=title)
-    return read_catalogue(
-        Table.of_texts(header, list(map(Texts.of, columns)), table.options), options, Reporter()
-    )
+    options = CatalogueOptions(id_column=table.names[item], title_column=table.names[name])
+    item_table = Table.of_texts(header, list(map(Texts.of, columns)), table.options)
+    return read_catalogue(item_table, options, Reporter())
 
 
 def _commonest(items: Texts, cells: Texts) -> Strings:

@@ -31,10 +31,7 @@ class Interactions:
     @cached_property
     def binary(self) -> csr.Matrix:
         """`positive` with every strength 1. It is that very matrix if they all are already."""
-        strengths = self.positive.data
-        return (
-            self.positive if (strengths == 1).all() else csr.with_data(self.positive, np.ones_like(strengths))
-        )
+        return self.positive if (self.positive.data == 1).all() else binarised(self.positive)
 
     @cached_property
     def by_item(self) -> csr.Matrix:
@@ -42,21 +39,18 @@ class Interactions:
         return self.positive.T.tocsr()
 
     @cached_property
-    def _slices(self) -> list[slice]:
-        users = self.matrix.shape[0]
-        return slices(users, ENTRIES_IN_A_SLICE * users // max(self.matrix.nnz, 1))
-
-    @cached_property
-    def degrees(self) -> tuple[Floats, Floats]:
+    def _degrees(self) -> tuple[Floats, Floats]:
         """Of the users and of the items."""
 
-        def add_up(users: slice) -> tuple[Floats, AnyArray]:
-            part = self.matrix[users]
+        def add_up(rows: slice) -> tuple[Floats, AnyArray]:
+            part = self.matrix[rows]
             squares = np.square(part.data, dtype=float)
             return csr.row_sums(part, squares), np.bincount(part.indices, squares, part.shape[1])
 
-        by_user, by_item = [], np.zeros(self.matrix.shape[1])
-        for user_part, item_part in in_parallel(add_up, self._slices):
+        users, items = self.matrix.shape
+        parts = slices(users, ENTRIES_IN_A_SLICE * users // max(self.matrix.nnz, 1))
+        by_user, by_item = [], np.zeros(items)
+        for user_part, item_part in in_parallel(add_up, parts):
             by_user.append(user_part)
             by_item += item_part
         return np.concatenate(by_user), by_item
@@ -64,12 +58,17 @@ class Interactions:
     @property
     def user_degrees(self) -> Floats:
         """(users,): each row's squared norm, which is its number of items if all strengths are 1."""
-        return self.degrees[0]
+        return self._degrees[0]
 
     @property
     def item_degrees(self) -> Floats:
         """(items,): each column's squared norm."""
-        return self.degrees[1]
+        return self._degrees[1]
+
+    @property
+    def active_shape(self) -> tuple[int, int]:
+        """How many users like something, and how many items somebody likes."""
+        return int(np.count_nonzero(self.user_degrees)), int(np.count_nonzero(self.item_degrees))
 
     @cached_property
     def inverse_item_norms(self) -> Floats:
@@ -105,6 +104,11 @@ def degree_weights(degrees: Floats, power: float) -> Floats:
     return (np.maximum(degrees, 1) ** power).astype(np.float32)
 
 
-def scaled(matrix: csr.Matrix, columns: Floats) -> csr.Matrix:
-    """columns: (matrix.shape[1],), a factor for each."""
-    return csr.with_data(matrix, matrix.data * columns.take(matrix.indices))
+def binarised(matrix: csr.Matrix) -> csr.Matrix:
+    """With 1 for every stored entry, even a stored 0."""
+    return csr.with_data(matrix, np.ones_like(matrix.data))
+
+
+def scale_columns(matrix: csr.Matrix, factors: Floats) -> csr.Matrix:
+    """factors: (columns,)."""
+    return csr.with_data(matrix, matrix.data * factors.take(matrix.indices))

@@ -7,10 +7,10 @@ import numpy as np
 from knncli.core.report import Reporter
 from knncli.core.wording import counted
 from knncli.recommender.catalogue import Catalogue
-from knncli.recommender.logs.reading import Log
+from knncli.recommender.logs.log import Log
 from knncli.recommender.lookup import UnknownItem, find_item
 
-DOMINANT_SHARE = 0.8  # of the events under one name; the other codes are then slips or old variants
+DOMINANT_SHARE = 0.8  # of the events under one name; the other codes are then typos or old variants
 
 
 def find_basket(

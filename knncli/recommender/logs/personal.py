@@ -10,8 +10,8 @@ from knncli.core.frozen import frozen
 from knncli.core.ragged import places
 from knncli.core.threads import slices
 from knncli.read.texts import Texts
-from knncli.recommender.logs.interactions import Interactions
-from knncli.recommender.logs.reading import Wording
+from knncli.recommender.logs.interactions import Interactions, binarised
+from knncli.recommender.logs.log import Wording
 from knncli.recommender.logs.user_neighbours import CANDIDATES, Neighbourhoods, UserNeighbours
 from knncli.recommender.picks import Lists
 
@@ -32,26 +32,26 @@ def personal_items(
     items = np.where(scores > 0, np.take_along_axis(candidates.items, best, axis=1), -1)
     if len(short := np.flatnonzero(items[:, -1] < 0)):
         listed = items[short] >= 0
-        closed = csr.from_entries(
-            np.nonzero(listed)[0], items[short][listed], None, (len(short), len(factors))
-        )
+        shape = len(short), len(factors)
+        excluded = csr.from_entries(np.nonzero(listed)[0], items[short][listed], None, shape)
         if not repeats:
-            closed = closed + csr.with_data(block.queries, np.ones(block.queries.nnz))[short]
-        popular = most_popular(model.interactions, closed, k, factors > 0)
-        unfilled = np.arange(k) - listed.sum(axis=1, keepdims=True)
-        items[short] = np.where(listed, items[short], np.take_along_axis(popular, np.maximum(unfilled, 0), 1))
+            excluded = excluded + binarised(block.queries)[short]
+        popular = most_popular(model.interactions, excluded, k, factors > 0)
+        ranks = np.maximum(np.arange(k) - listed.sum(axis=1, keepdims=True), 0)  # from each first free place
+        items[short] = np.where(listed, items[short], np.take_along_axis(popular, ranks, axis=1))
     return items, scores
 
 
-def most_popular(interactions: Interactions, closed: csr.Matrix, k: int, allowed: Bools) -> Ints:
-    """(users, k): the items with the most users, but for the entries of `closed` (users, items); then -1."""
+def most_popular(interactions: Interactions, excluded: csr.Matrix, k: int, allowed: Bools) -> Ints:
+    """(users, k): the items with the most users, less those in `excluded` (users, items); then -1."""
     ranking = interactions.popularity_order
-    ranking = ranking[allowed[ranking]][: k + int(csr.row_lengths(closed).max())]
-    is_open = csr.with_data(closed, np.ones(closed.nnz, bool))[:, ranking].toarray() == 0
-    owners, ranks = np.nonzero(is_open)
-    position = places(owners, closed.shape[0])
-    items = np.full((closed.shape[0], k), -1)
-    items[owners[position < k], position[position < k]] = ranking[ranks[position < k]]
+    ranking = ranking[allowed[ranking]][: k + int(csr.row_lengths(excluded).max())]
+    is_allowed = binarised(excluded)[:, ranking].toarray() == 0
+    owners, ranks = np.nonzero(is_allowed)
+    position = places(owners, excluded.shape[0])
+    items = np.full((excluded.shape[0], k), -1)
+    kept = position < k
+    items[owners[kept], position[kept]] = ranking[ranks[kept]]
     return items
 
 
@@ -75,6 +75,7 @@ class PersonalRecommender:
         return Lists(listed.sum(axis=1), items, scores, Texts(np.arange(len(items)), reasons))
 
     def _block(self, users: Ints, k: int) -> tuple[Ints, Floats, Ints]:
+        """Items and scores, (users, k), and the two items behind each pick, (users, k, 2)."""
         block = self.model.neighbourhoods(users, self._queries(users))
         items, scores = personal_items(self.model, block, k, self.factors, self.repeats)
         sources = self.model.leading_sources(block, items)
@@ -99,10 +100,9 @@ class PersonalRecommender:
     @cached_property
     def _phrases(self) -> tuple[Strings, Strings]:
         """By item, the first and the second part of a reason. The item -1 is none."""
-        verb, firsts = self.wording.verb, np.append(self.titles, "")
+        verb = self.wording.verb
+        firsts = np.append(f"you {verb} " + self.titles, f"{verb} by similar {self.wording.people}")
         seconds = np.append("; " + self.titles, "")
-        firsts[:-1] = f"you {verb} " + self.titles
-        firsts[-1] = f"{verb} by similar {self.wording.people}"
         for item in self.liked:
             firsts[item], seconds[item] = f"goes with {self.titles[item]}", f"; goes with {self.titles[item]}"
         return firsts, seconds
@@ -113,7 +113,7 @@ class PersonalRecommender:
         verb, had, popular = self.wording.verb, sources[:, 0] == _HAD, scores == 0
         first, second = np.maximum(sources, -1).T
         reasons = firsts[first] + seconds[second]
-        if self.liked:
+        if self.liked:  # after 'goes with', an item of the user's own needs its verb
             own_second = np.isin(first, self.liked) & ~np.isin(second, [*self.liked, -1])
             reasons[own_second] = firsts[first[own_second]] + "; " + firsts[second[own_second]]
         reasons[had] = f"you {verb} it before"

@@ -8,11 +8,11 @@ import numpy as np
 from knncli.core import csr
 from knncli.core.arrays import Floats
 from knncli.core.threads import for_slices, in_parallel, slices
-from knncli.recommender.logs.interactions import Interactions, degree_weights, scaled
+from knncli.recommender.logs.interactions import Interactions, degree_weights, scale_columns
 
 MOST_DIMENSIONS, FEWEST_DIMENSIONS = 384, 16
 ROWS_PER_DIMENSION = 12  # with more dimensions the vectors recall single users, and smooth nothing
-USER_POWER, ITEM_POWER = -0.3, -0.4
+USER_POWER, ITEM_POWER = -0.3, -0.4  # of the degrees, that the rows and the columns are multiplied by
 POWER_ITERATIONS = 4
 COLUMNS_IN_A_TASK = 32  # so that the dense side of a sparse product stays in cache
 ROWS_IN_A_TASK = 8192
@@ -24,11 +24,10 @@ def item_vectors(interactions: Interactions) -> Floats | None:
 
     None if the log is too small to have any structure.
     """
-    users, items = (int(np.count_nonzero(d)) for d in interactions.degrees)
-    dimensions = min(MOST_DIMENSIONS, min(users, items) // ROWS_PER_DIMENSION)
+    dimensions = min(MOST_DIMENSIONS, min(interactions.active_shape) // ROWS_PER_DIMENSION)
     if dimensions < FEWEST_DIMENSIONS:
         return None
-    matrix = scaled(interactions.matrix, degree_weights(interactions.item_degrees, ITEM_POWER))
+    matrix = scale_columns(interactions.matrix, degree_weights(interactions.item_degrees, ITEM_POWER))
     matrix = csr.scale_rows(matrix, degree_weights(interactions.user_degrees, USER_POWER))
     transposed = matrix.T.tocsr()
     # Every step works in place, since a new array of this size takes as long to allocate as to fill.

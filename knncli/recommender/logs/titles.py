@@ -1,7 +1,6 @@
 """Lists for titles from a log. The catalogue, if it says anything, orders ties and fills short lists."""
 
 from collections.abc import Callable, Sequence
-from copy import copy
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -28,7 +27,7 @@ class TitleRecommender:
 
     def __getstate__(self) -> dict[str, object]:
         """A worker cannot fit the content, so it travels ready-made."""
-        return {**self.__dict__, "content": partial(copy, self.content())}
+        return {**self.__dict__, "content": partial(_unchanged, self.content())}
 
     def prepare(self) -> None:
         """Build what every list needs, so that threads do not each do it."""
@@ -44,14 +43,13 @@ class TitleRecommender:
         liked = [row for row in sources if row < len(titles)]
         picks: list[Pick] = []
         if liked:
-            found = self.neighbours.similarities(np.array([*liked, *unlike]))
+            named = [*liked, *unlike]
+            found = self.neighbours.similarities(np.array(named))
             for row, users in zip(liked, found.user_counts.tolist(), strict=False):
                 if users < FEW_USERS:
                     who = f"only {words.count(users)}" if users else "nobody"
                     reporter.note(f"{who} {words.verb} {titles[row]}")
-            (picks,) = self.neighbours.like_all(
-                found, [*liked, *unlike], len(liked), k, self._distances
-            ).picks()
+            (picks,) = self.neighbours.like_all(found, named, len(liked), k, self._distances).picks()
         if len(picks) < k and (content := self.content()):
             picks = _filled(picks, content.like_all(sources, k, unlike), k)
         return Lists.of([picks])
@@ -67,7 +65,13 @@ class TitleRecommender:
         return Lists.of(picks)
 
 
+def _unchanged(content: "ContentRecommender | None") -> "ContentRecommender | None":
+    """A lambda would not pickle."""
+    return content
+
+
 def _filled(picks: list[Pick], alike: list[Pick], k: int) -> list[Pick]:
+    """The log's picks, made up to k with the catalogue's."""
     taken = {pick.row for pick in picks}
     more = [Pick(pick.row, 0.0, f"from the catalogue: {pick.why}") for pick in alike if pick.row not in taken]
     return (picks + more)[:k]

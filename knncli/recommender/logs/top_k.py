@@ -11,6 +11,7 @@ from knncli.core.frozen import frozen
 
 Keys = NDArray[np.int64]
 
+LEAST_SCORE = np.finfo(np.float32).tiny  # `>= LEAST_SCORE` is `> 0`, as a threshold
 _LAST_COLUMN = (1 << 31) - 1
 _GROUP = 32  # columns whose maximum stands for them all when bounding the k-th score
 
@@ -31,19 +32,19 @@ def sparse_top_k(block: csr.Matrix, k: int) -> TopK:
 def dense_top_k(block: Floats, k: int) -> TopK:
     """block: (rows, columns), float32."""
     rows, width = block.shape
-    least = np.finfo(np.float32).tiny
     groups = width // _GROUP
     if groups < 2 * k:
         threshold = np.partition(block, -min(k, width), axis=1)[:, -min(k, width), None]
-        cells = np.flatnonzero(block >= np.maximum(threshold, least))
+        cells = np.flatnonzero(block >= np.maximum(threshold, LEAST_SCORE))
     else:
         # The k-th largest group maximum bounds the k-th score, and only groups that reach it are read again.
+        # Group g holds the columns g, g + groups, g + 2 * groups and so on, so the maxima are elementwise.
         maxima = block[:, : groups * _GROUP].reshape(rows, _GROUP, groups).max(axis=1)
-        threshold = np.maximum(np.partition(maxima, -k, axis=1)[:, -k, None], least)
+        threshold = np.maximum(np.partition(maxima, -k, axis=1)[:, -k, None], LEAST_SCORE)
         row, group = np.nonzero(maxima >= threshold)
         members = (row * width + group)[:, None] + np.arange(_GROUP) * groups
-        rest_row, rest = np.nonzero(block[:, groups * _GROUP :] >= threshold)
         reached = members[block.take(members) >= threshold[row]]
+        rest_row, rest = np.nonzero(block[:, groups * _GROUP :] >= threshold)  # the columns in no group
         cells = np.sort(np.append(reached, rest_row * width + groups * _GROUP + rest))
     starts = np.searchsorted(cells, np.arange(rows + 1) * width)
     return _select(_keys(block.ravel()[cells], cells % width), starts, k)
@@ -72,8 +73,7 @@ def _keys(scores: Floats, columns: Ints) -> Keys:
 def _select(keys: Keys, starts: Ints, k: int) -> TopK:
     """keys: (entries,), reordered in place; starts: (rows + 1,)."""
     best = np.zeros((len(starts) - 1, k), np.int64)
-    bounds = starts.tolist()
-    for row, (start, stop) in enumerate(pairwise(bounds)):
+    for row, (start, stop) in enumerate(pairwise(starts.tolist())):
         if stop - start > k:
             keys[start:stop].partition(stop - start - k)
             start = stop - k

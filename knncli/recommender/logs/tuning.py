@@ -56,22 +56,20 @@ def fit_user_neighbours(
     sample = _sample(events, draws) if is_large else events
     work = WORK_ON_A_LARGE_LOG if is_large else WORK
     most_users = int(np.clip(work / neighbour_entries(interactions), 2 * FEWEST_USERS, MOST_USERS))
-    is_sparse = interactions.matrix.nnz < SPARSE_DENSITY * np.prod(
-        [np.count_nonzero(d) for d in interactions.degrees]
-    )
+    users, items = interactions.active_shape
+    is_sparse = interactions.matrix.nnz < SPARSE_DENSITY * (users * items)
     settings = Settings(SPARSE if is_sparse else DENSE)
-    split = hold_out(
-        sample, draws, most_users, repeats=repeats, in_groups=is_sparse and not events.are_ratings
-    )
+    in_groups = is_sparse and not events.are_ratings
+    split = hold_out(sample, draws, most_users, repeats=repeats, in_groups=in_groups)
     if len(split.users) < FEWEST_USERS:
         reporter.detail("too few users to choose constants on, so the usual ones serve")
         return UserNeighbours(interactions, settings, None)
     with reporter.stage("Choosing constants"):
         vectors = None if is_large else item_vectors(split.interactions)
         settings = _best_settings(split, settings, vectors, one_weighting=is_large or is_sparse)
-        if vectors is None or not settings.smoothing:
+        if not settings.smoothing:
             vectors = None
-        elif len(split.train) < REUSED_SHARE * len(events):
+        elif vectors is not None and len(split.train) < REUSED_SHARE * len(events):
             vectors = item_vectors(interactions)
     reporter.detail(f"held out {split.method} for {counted(len(split.users), 'user')}")
     reporter.detail(
@@ -103,8 +101,10 @@ def _best_settings(
     if not one_weighting:
         other = trial(Settings(SPARSE))
         best = other if other.beats(best) else best
+    if split.interactions.ages is None:
+        return best.settings
     undecayed = best
-    for half_life in HALF_LIVES if split.interactions.ages is not None else ():
+    for half_life in HALF_LIVES:
         other = trial(replace(best.settings, half_life=half_life))
         if not other.beats(undecayed) or other.gains.mean() <= best.gains.mean():
             break
@@ -125,11 +125,12 @@ def _trial(model: UserNeighbours, split: HoldOut) -> Trial:
     ideal = split.ideal_gains(users, TUNING_CANDIDATES)
 
     def score(settings: Settings) -> Trial:
-        scores = candidates.scores(settings)[owners]
+        scores = candidates.scores(settings)[owners]  # (hits, candidates)
         ranks = np.count_nonzero(scores > scores[np.arange(len(owners)), places, None], axis=1)
         return Trial(settings, np.bincount(owners, discounts(ranks), len(users)) / ideal)
 
     grid = product(POPULARITIES, SMOOTHINGS if model.vectors is not None else [0.0])
     tried = (replace(model.settings, popularity=power, smoothing=weight) for power, weight in grid)
-    best, usual = max(in_parallel(score, tried), key=lambda trial: trial.gains.mean()), score(model.settings)
+    best = max(in_parallel(score, tried), key=lambda trial: trial.gains.mean())
+    usual = score(model.settings)
     return best if best.beats(usual) else usual

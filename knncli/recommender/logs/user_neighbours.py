@@ -13,16 +13,17 @@ import numpy as np
 from knncli.core import csr
 from knncli.core.arrays import Floats, Ints
 from knncli.core.frozen import frozen
-from knncli.recommender.logs.interactions import Interactions, degree_weights, scaled
+from knncli.recommender.logs.interactions import Interactions, degree_weights, scale_columns
 from knncli.recommender.logs.top_k import TopK, best_two, dense_top_k, sparse_top_k
 
 NEIGHBOURS = 200
 CANDIDATES = 80  # the best-voted items, which are then smoothed
-OWN_VOTE = 0.5  # with --include-seen the user votes too, with this share of all the neighbours' say
-REASON_SHRINKAGE = 30  # users
+OWN_VOTE = 0.5  # with --include-seen the user votes too, with this share of the neighbours' total weight
+REASON_SHRINKAGE = 30  # users, added to an item's degree when it competes to be a reason
 SMOOTH_POPULARITY = 0.45  # undoes the normalisation that the item vectors were fitted with
 CELLS_IN_A_BLOCK = 1 << 20  # users times items or neighbours' entries, so that a block stays in cache
-TINY = np.float32(1e-30)
+MOST_USERS_IN_A_BLOCK = 256
+TINY = np.float32(1e-30)  # keeps divisors from 0
 
 
 @frozen
@@ -34,8 +35,8 @@ class Weighting:
     activity: float  # a neighbour is divided by this power of their degree
     sharpness: float  # the power of the similarities that the regression starts from
     own_weight: float  # of the user's own items in the regression, where others have 1, as in implicit ALS
-    ridge: float
-    steps: int  # of conjugate gradients; more ranked no better
+    ridge: float  # the penalty, relative to the Gram matrix's diagonal for a user of average degree
+    steps: int  # of conjugate gradients; a rough solution ranks as well as the exact one
 
 
 # Found by coordinate search on hold-outs of Gowalla's training events, and of MovieLens.
@@ -59,22 +60,27 @@ class Candidates:
 
     items: Ints
     votes: Floats
-    smoothed: Floats
-    degrees: Floats
+    smoothed: Floats  # by the item vectors
+    degrees: Floats  # of the items
 
     @staticmethod
     def joined(blocks: Sequence["Candidates"]) -> "Candidates":
-        return Candidates(*map(np.vstack, zip(*(vars(block).values() for block in blocks), strict=True)))
+        return Candidates(
+            np.vstack([block.items for block in blocks]),
+            np.vstack([block.votes for block in blocks]),
+            np.vstack([block.smoothed for block in blocks]),
+            np.vstack([block.degrees for block in blocks]),
+        )
 
     def scores(self, settings: Settings) -> Floats:
         """At most 1, and positive wherever there is a vote."""
-        shift = self.degrees ** np.float32(settings.popularity)
-        total = _up_to_one(self.votes * shift)
-        total += settings.smoothing * _up_to_one(self.smoothed * shift)
+        popularity = self.degrees ** np.float32(settings.popularity)
+        total = _max_scaled(self.votes * popularity)
+        total += settings.smoothing * _max_scaled(self.smoothed * popularity)
         return total / (1 + np.float32(settings.smoothing) * self.smoothed.any(axis=1, keepdims=True))
 
 
-def _up_to_one(scores: Floats) -> Floats:
+def _max_scaled(scores: Floats) -> Floats:
     return scores / np.maximum(scores.max(axis=1, keepdims=True), TINY)
 
 
@@ -87,7 +93,7 @@ class Neighbourhoods:
     rows: csr.Matrix  # (users * NEIGHBOURS, cells): block-diagonal, so one product serves every user
     similarities: Floats  # (users, NEIGHBOURS), 0 in unused places
     scales: Floats  # the same shape: what each neighbour's activity multiplies them by
-    weights: Floats  # the same shape: each neighbour's say
+    weights: Floats  # the same shape: each neighbour's weight in the vote
 
 
 def neighbour_entries(interactions: Interactions) -> float:
@@ -101,7 +107,7 @@ class UserNeighbours:
     interactions: Interactions
     settings: Settings
     vectors: Floats | None  # (items, dimensions), from spectral.py
-    indexed: bool = False  # transpose the log once, which pays from a few dozen users up
+    indexed: bool = False  # transpose the log once, which pays for many lists
 
     def for_many(self) -> "UserNeighbours":
         """Indexed at once, so that threads do not each do it."""
@@ -111,6 +117,7 @@ class UserNeighbours:
 
     @cached_property
     def recent(self) -> Interactions:
+        """The log with old events counting for less, if the settings have a half-life."""
         return self.interactions.decayed(self.settings.half_life)
 
     @cached_property
@@ -118,11 +125,11 @@ class UserNeighbours:
         return degree_weights(self.interactions.user_degrees, -self.settings.weighting.activity)
 
     @cached_property
-    def _rarity(self) -> Floats:
+    def _item_weights(self) -> Floats:
         return degree_weights(self.interactions.item_degrees, -self.settings.weighting.rarity)
 
     @cached_property
-    def _specificity(self) -> Floats:
+    def _reason_weights(self) -> Floats:
         """As in a cosine, so that a best seller is not the reason for everything; nor an obscure item."""
         return degree_weights(self.interactions.item_degrees + REASON_SHRINKAGE, -0.5)
 
@@ -133,23 +140,25 @@ class UserNeighbours:
     @cached_property
     def block_size(self) -> int:
         cells = max(self.interactions.matrix.shape[1], neighbour_entries(self.interactions))
-        return int(np.clip(CELLS_IN_A_BLOCK // cells, 1, 256))
+        return int(np.clip(CELLS_IN_A_BLOCK // cells, 1, MOST_USERS_IN_A_BLOCK))
 
     def neighbourhoods(self, users: Ints, queries: csr.Matrix) -> Neighbourhoods:
         """queries: (len(users), items), usually the users' own rows of `recent`."""
         count, items = queries.shape
-        nearest = self._nearest(users, scaled(queries, self._rarity))
+        nearest = self._nearest(users, scale_columns(queries, self._item_weights))
         rows = self.recent.matrix[nearest.columns.ravel()]
         first_cells = np.arange(count, dtype=np.int32) * np.int32(items)
+        # Shift each user's neighbours to that user's own stretch of columns.
         rows.indices += np.repeat(first_cells, np.diff(rows.indptr[::NEIGHBOURS]))
         rows = csr.with_width(rows, count * items)
         own_cells = np.repeat(first_cells, csr.row_lengths(queries)) + queries.indices
         scales = self._user_weights[nearest.columns] * (nearest.scores > 0)
-        targets = _up_to_one(nearest.scores) ** np.float32(self.settings.weighting.sharpness)
+        targets = _max_scaled(nearest.scores) ** np.float32(self.settings.weighting.sharpness)
         weights = self._ridge_weights(rows, scales, own_cells[queries.data > 0], targets) * scales
         return Neighbourhoods(queries, own_cells, rows, nearest.scores, scales, weights)
 
     def _nearest(self, users: Ints, queries: csr.Matrix) -> TopK:
+        """(users, NEIGHBOURS): the other users with the largest weighted dot products."""
         if self.indexed:
             products = queries @ self.recent.by_item
         else:
@@ -161,14 +170,13 @@ class UserNeighbours:
 
     @cached_property
     def _ridge(self) -> np.float32:
-        """In units of the Gram matrix's diagonal for a user of average degree."""
         degrees, weighting = self.interactions.user_degrees, self.settings.weighting
         return np.float32(weighting.ridge * max(degrees.mean(), 1) ** (1 - 2 * weighting.activity))
 
     def _ridge_weights(self, rows: csr.Matrix, scales: Floats, own_cells: Ints, targets: Floats) -> Floats:
         """Solve (Gram matrix of the scaled rows + ridge) weights = targets, by conjugate gradients.
 
-        Ten neighbours with the same items then share one say, where similarity alone gives them ten.
+        Ten neighbours with the same items then share one vote, where similarity alone gives them ten.
         scales, targets and the result: (users, NEIGHBOURS).
         """
         weighting, transposed = self.settings.weighting, rows.T
@@ -189,7 +197,10 @@ class UserNeighbours:
         return weights
 
     def candidates(self, block: Neighbourhoods, count: int, factors: Floats, *, repeats: bool) -> Candidates:
-        """The `count` best-voted items after scaling by `factors`, (items,). With `repeats`, own too."""
+        """The `count` best-voted items after scaling by `factors`, (items,).
+
+        With `repeats`, the user's own items may be among them.
+        """
         queries = block.queries
         votes = block.rows.T @ block.weights.ravel()
         if repeats:
@@ -205,7 +216,7 @@ class UserNeighbours:
         degrees = np.maximum(self.interactions.item_degrees[top.columns], 1).astype(np.float32)
         smoothed = np.zeros_like(top.scores)
         if self.vectors is not None:
-            user_vectors = scaled(queries, self._rarity) @ self.vectors
+            user_vectors = scale_columns(queries, self._item_weights) @ self.vectors
             products = (self.vectors.take(top.columns, axis=0) @ user_vectors[:, :, None])[:, :, 0]
             products *= factors[top.columns]
             smoothed = np.maximum(products, 0) * degrees ** np.float32(SMOOTH_POPULARITY) * (top.scores > 0)
@@ -223,7 +234,7 @@ class UserNeighbours:
         shares = np.maximum(block.weights, 0) / np.maximum(block.similarities, TINY) * block.scales
         votes.data *= np.repeat(shares.ravel(), csr.row_lengths(votes))
         earned = votes.T.tocsr() @ shared
-        earned.data *= (queries.data * self._specificity[queries.indices]).take(earned.indices)
+        earned.data *= (queries.data * self._reason_weights[queries.indices]).take(earned.indices)
         sources = np.full((*items.shape, 2), -1)
         sources[listed] = np.append(queries.indices, -1)[best_two(earned)]
         return sources
