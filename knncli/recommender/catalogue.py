@@ -64,7 +64,7 @@ class Catalogue:
         return np.empty(0, np.intp) if self.ids is None else self.ids.counts()
 
     @cached_property
-    def _is_told_by_year(self) -> list[bool]:
+    def _has_unique_year(self) -> list[bool]:
         """For each row, whether it has a year that no other row of its title has."""
         keys = list(zip(self.titles.codes.tolist(), self.years.tolist(), strict=True))
         counts = Counter(keys)
@@ -74,8 +74,12 @@ class Catalogue:
         return self.titles.levels[self.titles.codes[row]].strip()
 
     def dated_title(self, row: int) -> str:
-        title, year = self.title_of(row), f"{self.years[row]:.0f}"
-        return title if year == "nan" or f"({year}" in title or f"[{year}" in title else f"{title} ({year})"
+        """The title, with the year unless it holds that already."""
+        title = self.title_of(row)
+        if np.isnan(self.years[row]):
+            return title
+        year = f"{self.years[row]:.0f}"
+        return title if f"({year}" in title or f"[{year}" in title else f"{title} ({year})"
 
     def handle(self, row: int) -> str:
         """What to type for exactly this item."""
@@ -89,38 +93,36 @@ class Catalogue:
         """The title, and more only where other items have it too."""
         if self._rows_by_title[self.titles.codes[row]] == 1:
             return self.title_of(row)
-        if self._is_told_by_year[row]:
+        if self._has_unique_year[row]:
             return self.dated_title(row)
         return f"{self.dated_title(row)} [{self.handle(row)}]"
 
 
 def read_catalogue(table: Table, options: CatalogueOptions, reporter: Reporter) -> Catalogue:
     title = None if options.title_column is None else table.find(options.title_column, "--title-column")
-    id_ = (
-        _id_column(table, title)
-        if options.id_column is None
-        else table.find(options.id_column, "--id-column")
-    )
+    if options.id_column is None:
+        id_ = _id_column(table, title)
+    else:
+        id_ = table.find(options.id_column, "--id-column")
     title = _title_column(table, id_) if title is None else title
     titles, file_columns, header = table.text(title), len(table.names), table.names[title]
     is_named = not (THINGS | FOREIGN_TITLES | {"title", "name"}).isdisjoint(name_words(header))
     has_sentences = _mean_words(titles) >= (HEADLINE_WORDS if is_named else SENTENCE_WORDS)
-    doubt = "" if options.title_column or is_named else " (a guess; --title-column names another)"
-    role = (
-        f"shown by their text in {header}" if has_sentences and not is_named else f"titles in {header}{doubt}"
-    )
-    facts = [counted(len(titles), "item"), role]
+    facts = [counted(len(titles), "item")]
+    if has_sentences and not is_named:
+        facts.append(f"shown by their text in {header}")
+    elif options.title_column or is_named:
+        facts.append(f"titles in {header}")
+    else:
+        facts.append(f"titles in {header} (a guess; --title-column names another)")
     if id_ is not None:
         facts.append(f"ids in {table.names[id_]}")
     names, title_years = split_years(titles.levels)
     year, year_source = _year_column(table, title), None
-    if (
-        year is None
-        and table.position("year") is None
-        and (found := _years(table, title, title_years[titles.codes]))
-    ):
-        table, year = _with_year(table, found[0]), file_columns
-        year_source = found[1]
+    lacks_years = year is None and table.position("year") is None
+    if lacks_years and (derived := _derived_years(table, title, title_years[titles.codes])):
+        years, year_source = derived
+        table, year = _with_year(table, years), file_columns
         facts.append(f"years from {'the titles' if year_source == title else table.names[year_source]}")
     reporter.note(", ".join(facts))
     return Catalogue(
@@ -160,6 +162,7 @@ def _id_column(table: Table, title: int | None) -> int | None:
         may_be_ids = title != 0 and len(table.names) > 1 and table.column(0).holds_integers
         return 0 if may_be_ids and _distinct_share(table, 0) == 1 else None
     named = [at for at, name in enumerate(table.names) if at != title and _names_an_id(name)]
+    # `id` and `track_id` come before `album_id`.
     named.sort(key=lambda at: not set(name_words(table.names[at])) <= THINGS | {"id"})
     distinct = (at for at in named if _distinct_share(table, at) > MOSTLY_DISTINCT)
     return next((at for at in distinct if not holds_links(table, at)), None)
@@ -169,12 +172,13 @@ def _names_an_id(name: str) -> bool:
     parts = name_words(name)
     if {"unnamed", "index", "url", "link", "homepage"}.intersection(parts):
         return False
-    return named_as_identifier(name) or "".join(parts).removesuffix("id") in THINGS - set(parts)
+    is_one_word_id = "".join(parts).removesuffix("id") in THINGS - set(parts)  # `movieid`, but not `movie`
+    return named_as_identifier(name) or is_one_word_id
 
 
 def _title_column(table: Table, id_: int | None) -> int:
     """The first column that passes the first test that any passes."""
-    glued = ["".join(name_words(name)) for name in table.names]
+    headers = ["".join(name_words(name)) for name in table.names]
 
     def holds_distinct_text(at: int) -> bool:
         is_text = at != id_ and table.column(at).texts is not None and not may_be_numbers(table, at)
@@ -183,26 +187,31 @@ def _title_column(table: Table, id_: int | None) -> int:
         return _distinct_share(table, at) > MOSTLY_DISTINCT
 
     tests: list[Callable[[int], bool]] = [
-        lambda at: glued[at] == "title",
-        lambda at: glued[at].endswith("title") and glued[at] != "subtitle",
-        lambda at: glued[at].endswith("name") and glued[at].removesuffix("name") in THINGS | {""},
-        lambda at: glued[at] in THINGS | FOREIGN_TITLES,
+        lambda at: headers[at] == "title",
+        lambda at: headers[at].endswith("title") and headers[at] != "subtitle",
+        lambda at: headers[at].endswith("name") and headers[at].removesuffix("name") in THINGS | {""},
+        lambda at: headers[at] in THINGS | FOREIGN_TITLES,
         lambda at: holds_distinct_text(at) and _mean_words(table.text(at)) < SENTENCE_WORDS,
         holds_distinct_text,
-        lambda at: glued[at].endswith("name"),
+        lambda at: headers[at].endswith("name"),
         lambda at: at == id_,
     ]
-    return next((at for test in tests for at in range(len(glued)) if test(at)), 0)
+    return next((at for test in tests for at in range(len(headers)) if test(at)), 0)
 
 
 def _year_column(table: Table, title: int) -> int | None:
-    named = (at for at, name in enumerate(table.names) if "year" in name_words(name) and at != title)
-    return next(
-        (at for at in named if not is_listing_date(table.names[at]) and may_be_numbers(table, at)), None
-    )
+    for at, name in enumerate(table.names):
+        if (
+            at != title
+            and "year" in name_words(name)
+            and not is_listing_date(name)
+            and may_be_numbers(table, at)
+        ):
+            return at
+    return None
 
 
-def _years(table: Table, title: int, title_years: Floats) -> tuple[Floats, int] | None:
+def _derived_years(table: Table, title: int, title_years: Floats) -> tuple[Floats, int] | None:
     """Each item's year, (items,), from its title or else from the first date; and that column's position."""
     if np.isfinite(title_years).mean() >= DATED_TITLES:
         return title_years, title
@@ -222,5 +231,5 @@ def years_of(seconds: Floats) -> Floats:
 def _with_year(table: Table, years: Floats) -> Table:
     """As a real column, the year answers to --where, --keep, -q and the rest like any other."""
     distinct, codes = np.unique(years, return_inverse=True)
-    cells = Texts(codes, np.array([f"{year:.0f}".replace("nan", "") for year in distinct], object))
+    cells = Texts(codes, np.array(["" if np.isnan(year) else f"{year:.0f}" for year in distinct], object))
     return table.with_column("year", cells, years)

@@ -27,9 +27,11 @@ def centroid(
         x, y, z = on_globe(chosen).numbers.mean(axis=0)
         return Points.of(np.degrees([[np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)]]))
     shares = [_shares(part, rows, items) for part in features]
+    # The encoder's layout: numbers, then the columns of each vector; then the sparse matrices.
     by_column = [shares[at] for at in encoder.scales]
     by_column += [shares[at] for at, scale in encoder.vector_scales.items() for _ in range(scale.columns)]
-    numbers = (chosen.numbers * np.reshape(by_column, (-1, len(rows))).T).sum(axis=0, keepdims=True)
+    column_shares = np.reshape(by_column, (-1, len(rows))).T  # (rows, columns), even if there are none
+    numbers = (chosen.numbers * column_shares).sum(axis=0, keepdims=True)
     by_matrix = [shares[at] for at in encoder.rarities]
     if encoder.missing_spreads:
         by_matrix.append(np.full(len(rows), 1 / len(rows)))
@@ -38,10 +40,10 @@ def centroid(
 
 def _shares(part: ItemFeature, rows: Ints, items: int) -> Floats:
     """(rows,): each one's share in the mean of a feature. Words to look for come from -q alone."""
-    counts = ~part.missing[rows]
+    is_used = ~part.missing[rows]
     if part.kind == ALL_WORDS:
-        counts &= rows >= items
-    return counts / counts.sum() if counts.any() else np.full(len(rows), 1 / len(rows))
+        is_used &= rows >= items
+    return is_used / is_used.sum() if is_used.any() else np.full(len(rows), 1 / len(rows))
 
 
 def _weighted_sum(vectors: csr.Matrix, shares: Floats) -> csr.Matrix:

@@ -41,7 +41,9 @@ def select_columns(catalogue: Catalogue, options: ColumnOptions, reporter: Repor
     named = {*forced, *weights, *table.find_all(options.features, "--features")}
     ignored = {*table.find_all(options.ignore, "--ignore"), *(at for at in weights if weights[at] == 0)}
     named |= ignored
-    reserved = {at for at in (catalogue.title, catalogue.id) if at is not None} - (forced & {catalogue.title})
+    reserved = {at for at in (catalogue.title, catalogue.id) if at is not None}
+    if catalogue.title in forced:
+        reserved.remove(catalogue.title)
     if catalogue.year_source in ignored - {catalogue.title} and catalogue.file_columns not in named:
         reserved.add(catalogue.file_columns)  # ignoring a date ignores the year that was derived from it
     unclaimed = (at for at in range(len(table.names)) if at not in named | reserved)
@@ -63,11 +65,8 @@ def _as_names(table: Table, position: int, reading: Column | str) -> Column | st
     kind = reading if isinstance(reading, str) else reading.feature.kind
     if kind in (kinds.IDENTIFIER, kinds.TEXT) and _holds_names(table, position):
         reading = read_feature(table, position, kinds.CATEGORY, wanted=True, grams=False)
-    if (
-        isinstance(reading, Column)
-        and reading.feature.categories
-        and _lists_some(reading.feature.categories.names)
-    ):
+    categories = reading.feature.categories if isinstance(reading, Column) else None
+    if categories and _lists_some(categories.names):
         vocabulary, counts = Vocabulary.fit(table.text(position), Splitter(","), label_markers(table))
         return Column(Feature(table.names[position], position, kinds.TAGS, vocabulary=vocabulary), counts)
     return reading

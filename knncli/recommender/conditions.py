@@ -51,9 +51,10 @@ def _parse(condition: str) -> tuple[str, str, str]:
 
 
 def _meets(table: Table, position: int, sign: str, value: str) -> Bools:
+    """(rows,). `sign` is a comparison or ~, without any negation."""
     if sign != "~" and value and (numbers := _as_numbers(table, position, value)) is not None:
         return _COMPARISONS[sign](*numbers)
-    if sign not in "=~":
+    if sign not in ("=", "~"):
         raise UsageError(
             f"--where: {sign} compares numbers or dates, but {quoted(table.names[position])} and "
             f"{quoted(value)} are not both. For text, use = or ~ (contains). Give one condition per --where"
@@ -80,9 +81,8 @@ def _key(text: str) -> str:
 
 def _as_numbers(table: Table, position: int, value: str) -> tuple[Floats, float] | None:
     """The column, (rows,), and the value, if both are numbers, dates or amounts of one unit."""
-    if table.column(position).texts is not None and has_several_units(
-        table.text(position), label_markers(table)
-    ):
+    is_text = table.column(position).texts is not None
+    if is_text and has_several_units(table.text(position), label_markers(table)):
         cells, limit = Quantities.of(table.text(position)), Quantities.of(Texts.of([value]))
         if not limit.units[0]:
             example = cells.units[cells.units != ""][0]

@@ -29,7 +29,7 @@ from knncli.recommender.queries import Queries
 from knncli.recommender.reasons import Explainer
 from knncli.recommender.weights import feature_weights, given_weights, redundancy
 
-LIKENESS = Policy(tames_outliers=True, weighs_rarity=True, missing_is_unlike=True)
+SCALED = Policy(tames_outliers=True, weighs_rarity=True, missing_is_unlike=True)
 UNSCALED = Policy(missing_is_unlike=True)  # for --scale none
 # How much likeness to an --unlike item counts against an item, beside likeness to what was asked. Below 1,
 # so that what both share, such as a genre, still counts for a little.
@@ -61,7 +61,7 @@ def fit_content(
         weights *= feature_weights(features, redundant, only_queries=only_queries)
         _report_redundancy(features, redundant, reporter)
     schema = Schema(catalogue.table.header, [part.feature for part in features], weights, selection.left_out)
-    values, policy = [part.values for part in features], UNSCALED if scale == "none" else LIKENESS
+    values, policy = [part.values for part in features], UNSCALED if scale == "none" else SCALED
     encoder = Encoder.fit(schema, values, np.arange(items), scale, options.metric or "euclidean", policy)
     item_of = item_numbers(catalogue, features)
     if copies := items - len(np.unique(item_of)):
@@ -70,13 +70,13 @@ def fit_content(
         )
     if encoder.metric.definition.is_geographic:
         allowed = allowed & ~np.any([part.missing[:items] for part in features], axis=0)
-    return ContentRecommender(
-        features, encoder, redundant, item_of, one_row_per_item(catalogue, item_of, allowed)
-    )
+    candidates = one_row_per_item(catalogue, item_of, allowed)
+    return ContentRecommender(features, encoder, redundant, item_of, candidates)
 
 
 def _report_redundancy(features: Sequence[ItemFeature], redundant: Bools, reporter: Reporter) -> None:
-    for group in dict.fromkeys(tuple(np.flatnonzero(row).tolist()) for row in redundant if row.sum() > 1):
+    groups = (tuple(np.flatnonzero(row).tolist()) for row in redundant if row.sum() > 1)
+    for group in dict.fromkeys(groups):
         reporter.detail(f"{listed(features[at].feature.name for at in group)}: alike, so they share a weight")
 
 
@@ -117,8 +117,9 @@ class ContentRecommender:
         if not len(rows):
             return []
         index = Index(self._points.take(rows), self._metric)
+        centre = centroid(self._points, liked, self._features, self._encoder, self._items)
         wanted = len(rows) if unlike else min(k, len(rows))  # penalties may put any row first
-        (nearest,), (distances,) = index.nearest(self._centre(liked), wanted)
+        (nearest,), (distances,) = index.nearest(centre, wanted)
         if unlike:
             distances = np.sqrt(distances**2 + self._penalties(index, unlike)[nearest])
             best = np.argsort(distances, kind="stable")[:k]
@@ -143,7 +144,7 @@ class ContentRecommender:
         """Each row of `asked` with each of its k nearest candidates in turn. Some may be unrelated."""
         if not len(self._candidates):
             return
-        for sources, found in self._matches(asked, k + 1):
+        for sources, found in self._search(asked, k + 1):
             owners, rows = sources[found.query], self._candidates[found.row]
             kept = np.flatnonzero(self._item_of[rows] != self._item_of[owners])
             kept = kept[places(found.query[kept], len(sources)) < k]
@@ -151,19 +152,27 @@ class ContentRecommender:
             picks = map(Pick, rows[kept].tolist(), found.distance[kept].tolist(), reasons)
             yield from zip(owners[kept].tolist(), picks, strict=True)
 
-    def _matches(self, sources: Ints, k: int) -> Iterator[tuple[Ints, Matches]]:
+    def _search(self, sources: Ints, k: int) -> Iterator[tuple[Ints, Matches]]:
         """Some of the sources at a time, with at least their k nearest related candidates."""
         searches: list[tuple[Ints, int | None, float | None]] = [(sources, k, None)]
         if self._metric.definition.is_euclidean and not self._points.numbers.shape[1]:
             # All unrelated items then tie at the greatest distance. A source with only rare terms would reach
-            # that tie, which is slow to search through, so it asks for all that share even the least.
-            weights, is_isolated = self._metric.tfidf_weights, self._commonest_term[sources] < k
-            least = np.min(weights * [vectors.data.min() for vectors in self._points.tfidf])
-            radius = float(np.sqrt(2 * weights @ weights - max(least**2, ROUNDING * weights @ weights)))
-            searches = [(sources[~is_isolated], k, None), (sources[is_isolated], None, radius)]
-        for some, most, within in searches:
-            for found in self._index.matches(self._points.take(some), most, within):
+            # that tie, which is slow to search through, so it asks for all within a radius instead.
+            is_isolated = self._commonest_term[sources] < k
+            searches = [
+                (sources[~is_isolated], k, None),
+                (sources[is_isolated], None, self._related_radius()),
+            ]
+        for some, count, radius in searches:
+            for found in self._index.matches(self._points.take(some), count, radius):
                 yield some, found
+
+    def _related_radius(self) -> float:
+        """Just under the Euclidean distance between two items that have only terms, and share none."""
+        weights = self._metric.tfidf_weights
+        least_entry = np.min(weights * [vectors.data.min() for vectors in self._points.tfidf])
+        margin = max(least_entry**2, ROUNDING * weights @ weights)
+        return float(np.sqrt(2 * weights @ weights - margin))
 
     @cached_property
     def _commonest_term(self) -> Ints:
@@ -188,9 +197,6 @@ class ContentRecommender:
         squares = _all_distances(index, self._points.take(np.array(unlike))) ** 2
         typical = np.quantile(squares, 0.5, axis=1, keepdims=True, method="higher")
         return UNLIKE_WEIGHT * np.maximum(typical - squares, 0).max(axis=0)
-
-    def _centre(self, sources: Ints) -> Points:
-        return centroid(self._points, sources, self._features, self._encoder, self._items)
 
 
 def _all_distances(index: Index, queries: Points) -> Floats:

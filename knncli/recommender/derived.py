@@ -25,7 +25,13 @@ from knncli.recommender.features import WORDED, ItemFeature
 from knncli.recommender.placeholders import blanked
 from knncli.recommender.quantities import Quantities
 from knncli.recommender.queries import ALL_TEXT, Queries
-from knncli.recommender.words import capitalised_words, pooled_terms, proper_name_terms, title_terms
+from knncli.recommender.words import (
+    capitalised_words,
+    pooled_terms,
+    proper_name_terms,
+    title_terms,
+    unnamed_terms,
+)
 
 PERIOD_YEARS, PERIOD_STEP = 8, 2  # a period of 8 years starts every second year
 NEEDS_DEGREES = "-q needs a latitude within ±90 degrees, and a longitude within ±360"
@@ -57,9 +63,9 @@ def numbered_lists(selection: Selection, queries: Queries, positions: Sequence[i
         columns = [blanked(queries.texts(at), label_markers(table)).cells() for at in family]
         joined = Texts.of(list(map(_SEPARATOR.join, zip(*columns, strict=True))))
         vocabulary, counts = Vocabulary.fit(joined, Splitter(_SEPARATOR), frozenset())
-        values_move = len(set(columns[0]).intersection(np.concatenate(columns[1:])) - {""}) > 0
+        shared_values = set(columns[0]).intersection(np.concatenate(columns[1:])) - {""}
         repeats = np.count_nonzero(counts.data > 1) / len(joined)
-        if values_move and repeats <= MOST_REPEATS_IN_A_LIST:
+        if shared_values and repeats <= MOST_REPEATS_IN_A_LIST:
             name = re.sub(r"([ _.-])[ _.-]+", r"\1", stem).strip(" _.-") or table.names[family[0]]
             yield ItemFeature.of_terms(name, kinds.TAGS, (vocabulary, counts), family)
 
@@ -104,20 +110,16 @@ def periods(catalogue: Catalogue, features: Sequence[ItemFeature]) -> list[ItemF
 
     A squared difference hardly tells 1 year from 10, though among an author's books that is what matters.
     """
-    year = next(
-        (part for part in features if part.positions == (catalogue.year,) and part.feature.is_numeric), None
-    )
+    numbers = (part for part in features if part.feature.is_numeric)
+    year = next((part for part in numbers if part.positions == (catalogue.year,)), None)
     if year is None or not any(part.kind in WORDED for part in features):
         return []
     rows = np.flatnonzero(~year.missing)
     starts = (year.values[rows] // PERIOD_STEP)[:, None] - np.arange(PERIOD_YEARS // PERIOD_STEP)
     distinct, terms = np.unique(starts.ravel(), return_inverse=True)
-    counts = csr.from_entries(
-        np.repeat(rows, starts.shape[1]), terms, None, (len(year.values), len(distinct))
-    )
-    unnamed = np.full(len(distinct), "", object)
-    vocabulary = Vocabulary(Splitter(), unnamed, unnamed, frozenset())
-    return [ItemFeature.of_terms(year.feature.name, PERIODS, (vocabulary, counts), year.positions)]
+    shape = len(year.values), len(distinct)
+    counts = csr.from_entries(np.repeat(rows, starts.shape[1]), terms, None, shape)
+    return [ItemFeature.of_terms(year.feature.name, PERIODS, unnamed_terms(counts), year.positions)]
 
 
 def all_words(catalogue: Catalogue, features: Sequence[ItemFeature], queries: Queries) -> ItemFeature:

@@ -60,7 +60,7 @@ def item_features(
             features += proper_names(catalogue, features, queries) + periods(catalogue, features)
     if only_queries:
         features = [
-            part for part in features if not part.missing[len(table) :].all() or given & {*part.positions}
+            part for part in features if not part.missing[len(table) :].all() or given & set(part.positions)
         ]
     if features:
         _describe(table, features, selection, reporter)
@@ -138,6 +138,7 @@ def _coordinates(
 def _describe(
     table: Table, features: Sequence[ItemFeature], selection: Selection, reporter: Reporter
 ) -> None:
+    """Report the compared columns in the words that predict uses."""
     columns: dict[int, Column] = {}
     for part in features:
         if part.kind not in (TITLE, PROPER_NAMES, PERIODS, ALL_WORDS):
@@ -154,6 +155,7 @@ def _describe(
         left_out = {at: kind for at, kind in selection.left_out.items() if at not in used}
         describe(table, list(columns.values()), left_out, reporter, "never counted as a likeness")
     if any(part.kind == TITLE for part in features):
-        (reporter.detail if columns else reporter.note)("comparing the words of the titles")
+        report = reporter.detail if columns else reporter.note
+        report("comparing the words of the titles")
     if any(part.kind == ALL_WORDS for part in features):
         reporter.note("looking for the words of -q in all the text")

@@ -25,7 +25,7 @@ CIRCUMSTANCE_WORDS = frozenset(_CIRCUMSTANCES.split())
 @frozen
 class ItemFeature:
     feature: Feature
-    values: Values
+    values: Values  # numbers or category codes (rows,), vectors (rows, width), or CSR counts (rows, terms)
     positions: tuple[int, ...]  # the columns of the table that it comes from
     is_place: bool = False
     texts: tuple[Texts, ...] = ()  # where its words stand, for a reason to quote in order

@@ -15,8 +15,9 @@ from knncli.recommender.catalogue import Catalogue, holds_links
 from knncli.recommender.titles import key_words, spellings, split_year, without_article
 
 MOST_SHOWN = 8  # of the items that share a title
-MOST_TELLING_COLUMNS = 2
+MOST_SHOWN_COLUMNS = 2
 CELL_WIDTH = 30  # characters of a cell that is shown to tell items apart
+MOST_ROW_DIGITS = 11  # `int` refuses a very long run of digits
 SUGGESTIONS = 3
 # On RapidFuzz's scale of 0 to 100. A part of a long title, like 'star wars', is as good a lead as a typo.
 LEAST_SCORE, SCORE_MARGIN, OPENING_SCORE, INSIDE_SCORE = 62, 8, 90, 86
@@ -46,7 +47,12 @@ def _interpretations(catalogue: Catalogue, typed: str) -> Iterator[Ints]:
     label, _, rest = typed.partition(":")
     if label == "id":
         yield _with_id(catalogue, rest)
-    if label == "row" and rest.isdecimal() and len(rest) < 12 and 1 <= int(rest) <= len(catalogue):
+    if (
+        label == "row"
+        and rest.isdecimal()
+        and len(rest) <= MOST_ROW_DIGITS
+        and 1 <= int(rest) <= len(catalogue)
+    ):
         yield np.array([int(rest) - 1])
     if catalogue.title == catalogue.id:  # then case counts
         yield _with_id(catalogue, typed)
@@ -104,15 +110,14 @@ def _ambiguity(catalogue: Catalogue, typed: str, rows: Ints, differing: list[int
     shown = rows[:MOST_SHOWN]
     titles, cells = [catalogue.dated_title(row) for row in shown], catalogue.table.cells(shown)
     others = [at for at in differing if at not in (catalogue.title, catalogue.year)]
-    telling = _telling_columns(titles, cells, others)
+    columns = _distinguishing_columns(titles, cells, others)
     entries = []
     for row, title, own in zip(shown, titles, cells, strict=True):
         facts = "; ".join(
-            f"{catalogue.table.names[at]}: {_brief(own[at])}" for at in telling if own[at].strip()
+            f"{catalogue.table.names[at]}: {_brief(own[at])}" for at in columns if own[at].strip()
         )
-        entries.append(
-            f"{title} ({facts}) [{catalogue.handle(row)}]" if facts else f"{title} [{catalogue.handle(row)}]"
-        )
+        described = f"{title} ({facts})" if facts else title
+        entries.append(f"{described} [{catalogue.handle(row)}]")
     by_year = "Add the year, or give" if len(np.unique(catalogue.years[rows])) > 1 else "Give"
     return (
         f"{quoted(typed)} fits {counted(len(rows), 'item')}: {listed(entries, MOST_SHOWN, len(rows))}. "
@@ -120,7 +125,7 @@ def _ambiguity(catalogue: Catalogue, typed: str, rows: Ints, differing: list[int
     )
 
 
-def _telling_columns(titles: list[str], cells: Strings, positions: list[int]) -> list[int]:
+def _distinguishing_columns(titles: list[str], cells: Strings, positions: list[int]) -> list[int]:
     """The few of `positions` that tell apart rows with the same title: names before numbers and long text.
 
     cells: (rows, columns of the table).
@@ -134,7 +139,7 @@ def _telling_columns(titles: list[str], cells: Strings, positions: list[int]) ->
     distinct = len(set(titles))
     for at in sorted(positions, key=awkwardness):
         with_column = len(set(zip(titles, *cells[:, [*chosen, at]].T, strict=True)))
-        if with_column > distinct and len(chosen) < MOST_TELLING_COLUMNS:
+        if with_column > distinct and len(chosen) < MOST_SHOWN_COLUMNS:
             chosen.append(at)
             distinct = with_column
     return chosen
@@ -165,13 +170,13 @@ def _nearest_titles(catalogue: Catalogue, typed: str) -> list[int]:
         return []
     scores = np.zeros(len(known))
     for shorten in (list, without_article):
-        key, keys = " ".join(shorten(wanted)), [" ".join(shorten(parts)) for _, parts in known]
-        scores = np.maximum(scores, process.cdist([key], keys, scorer=fuzz.ratio)[0])
-    for at, name in enumerate(keys):
-        if (start := f" {name} ".find(f" {key} ")) >= 0:
+        keys = [" ".join(shorten(parts)) for _, parts in known]
+        scores = np.maximum(scores, process.cdist([" ".join(shorten(wanted))], keys, scorer=fuzz.ratio)[0])
+    phrase = f" {' '.join(without_article(wanted))} "
+    for at, (_, parts) in enumerate(known):
+        if (start := f" {' '.join(without_article(parts))} ".find(phrase)) >= 0:
             scores[at] = max(scores[at], INSIDE_SCORE if start else OPENING_SCORE)
     best = np.argsort(-scores, kind="stable")[: 4 * SUGGESTIONS]  # a title may have several spellings
-    close = dict.fromkeys(
-        known[at][0] for at in best if scores[at] >= max(LEAST_SCORE, scores.max() - SCORE_MARGIN)
-    )
+    threshold = max(LEAST_SCORE, scores.max() - SCORE_MARGIN)
+    close = dict.fromkeys(known[at][0] for at in best if scores[at] >= threshold)
     return [row for at in close for row in np.flatnonzero(catalogue.names.codes == at).tolist()][:SUGGESTIONS]

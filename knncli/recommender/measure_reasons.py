@@ -33,9 +33,8 @@ class CloseNumbers:
         self._is_flag = (np.isnan(raw) | (raw == 0) | (raw == 1))[:items].all(axis=0)
         self._may_be_shared = (raw == 1) | ~self._is_flag  # lacking the same genre is no likeness
         self._worth_naming: list[int] = []  # one for all that say the same
-        for at in np.argsort(
-            [FAMILIAR_NUMBERS.isdisjoint(name_words(name)) for name in self._names], stable=True
-        ):
+        is_unfamiliar = [FAMILIAR_NUMBERS.isdisjoint(name_words(name)) for name in self._names]
+        for at in np.argsort(is_unfamiliar, stable=True):
             if not self._is_flag[at] and not redundant[at, self._worth_naming].any():
                 self._worth_naming.append(int(at))
 
@@ -43,8 +42,9 @@ class CloseNumbers:
         """(items,): whether each has a number close to a source's, or `by_degree` any to compare."""
         rows = np.arange(self._items)
         differences = self.differences(sources[None, :], rows)
-        counts = np.isfinite(differences) if by_degree else (differences <= CLOSE) & self._may_be_shared[rows]
-        return np.any(counts, axis=1)
+        if by_degree:
+            return np.any(np.isfinite(differences), axis=1)
+        return np.any((differences <= CLOSE) & self._may_be_shared[rows], axis=1)
 
     def differences(self, sources: Ints, rows: Ints) -> Floats:
         """(pairs, numbers): standard deviations from each row to its nearest source; inf where missing.
@@ -91,19 +91,19 @@ class CloseVectors:
         directions = self._directions(rows)
         for source in sources.T:
             chords = np.fmin(chords, np.linalg.norm(self._directions(source) - directions, axis=1))
-        is_known = is_telling = ~np.isnan(chords)
+        is_known = is_notable = ~np.isnan(chords)
         queries = [row for row in sources[:1].ravel() if row >= self._items and not part.missing[row]]
         if part.is_place:
-            phrases = [f"{km:,.{int(km < 10)}f} km away" for km in HAVERSINE.from_chords(chords).tolist()]
+            phrases = list(map(_distance_phrase, HAVERSINE.from_chords(chords).tolist()))
         elif part.feature.sentence_model is not None and queries:
             phrases = self._nearest_words(self._directions(np.array(queries)).mean(axis=0), rows)
         else:
-            is_telling = chords <= self._similar_chord
+            is_notable = chords <= self._similar_chord
             phrases = [
                 f"{'similar' if close else 'among the nearest by'} {part.feature.name}"
-                for close in is_telling
+                for close in is_notable
             ]
-        return [phrase if known else "" for phrase, known in zip(phrases, is_known, strict=True)], is_telling
+        return [phrase if known else "" for phrase, known in zip(phrases, is_known, strict=True)], is_notable
 
     def _directions(self, rows: Ints) -> Floats:
         """(rows, width): unit vectors, or NaN."""
@@ -111,10 +111,13 @@ class CloseVectors:
 
     @cached_property
     def _similar_chord(self) -> float:
+        """The distance between unit vectors up to which they are called similar."""
         known = np.flatnonzero(~self._part.missing[: self._items])
         sample = self._directions(known[spread_sample(len(known), SAMPLE_ROWS)])
         cosines = (sample @ sample.T)[np.triu_indices(len(sample), 1)]
-        return float(np.sqrt(max(2 - 2 * np.quantile(cosines, SIMILAR_QUANTILE), 0))) if len(cosines) else 0.0
+        if not len(cosines):
+            return 0.0
+        return float(np.sqrt(max(2 - 2 * np.quantile(cosines, SIMILAR_QUANTILE), 0)))
 
     def _nearest_words(self, query: Floats, rows: Ints) -> list[str]:
         """For each row, the words of its text that are nearest in meaning to the query, (width,)."""
@@ -132,3 +135,7 @@ class CloseVectors:
             named = [word for word in nearest if cosine_of[word] >= NEAR_IN_MEANING * cosine_of[nearest[0]]]
             phrases.append(f"{feature.name} by meaning: {', '.join(named)}".removesuffix(": "))
         return phrases
+
+
+def _distance_phrase(km: float) -> str:
+    return f"{km:.1f} km away" if km < 10 else f"{km:,.0f} km away"

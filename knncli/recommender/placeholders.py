@@ -37,10 +37,8 @@ def are_placeholders(cells: Strings) -> Bools:
 
 def blanked(texts: Texts, missing_markers: frozenset[str]) -> Texts:
     """With an empty cell for each placeholder or missing value."""
-    return Texts(
-        texts.codes,
-        np.where(are_placeholders(texts.levels) | texts.marked(missing_markers), "", texts.levels),
-    )
+    is_blank = are_placeholders(texts.levels) | texts.marked(missing_markers)
+    return Texts(texts.codes, np.where(is_blank, "", texts.levels))
 
 
 def without_placeholders(column: Column) -> Column:

@@ -21,6 +21,7 @@ _MULTIPLES: dict[str, dict[str, float]] = {
 _BASE_UNITS = {unit: (base, size) for base, sizes in _MULTIPLES.items() for unit, size in sizes.items()}
 MOST_UNITS = 6  # beyond that, the words are no units: `2 Broke Girls`, `12 High Street`
 LEAST_SHARE = 0.9  # of the filled cells, that must be quantities
+SAMPLE_CELLS = 20  # with no quantity among these, the rest are not parsed
 UNIT_SPACING = 2  # each unit's amounts span 0 to 1, so no other unit is nearer than the same one
 LARGE_AMOUNT = 0.99  # the quantile that ends the span
 
@@ -49,7 +50,7 @@ class Quantities:
 
 
 def has_several_units(texts: Texts, missing_markers: frozenset[str]) -> bool:
-    if not any(_base_quantity(cell)[1] for cell in texts.examples(20)):
+    if not any(_base_quantity(cell)[1] for cell in texts.examples(SAMPLE_CELLS)):
         return False
     units = np.array([_quantity(cell)[1] for cell in texts.levels], object)
     rows = texts.counts()
@@ -63,9 +64,11 @@ def has_several_units(texts: Texts, missing_markers: frozenset[str]) -> bool:
 def _quantity(cell: str) -> tuple[float, str]:
     """The amount and its unit in the singular, or NaN and ''. `4K` and `12B` are codes."""
     if found := _QUANTITY.fullmatch(cell):
-        unit = found[3].lower().removesuffix("s") or "sec"
-        if found[2] or (unit in _BASE_UNITS and not (len(unit) == 1 and found[3].isupper())):
-            return float(found[1].replace(",", ".")), unit
+        amount, space, spelling = found.groups()
+        unit = spelling.lower().removesuffix("s") or "sec"
+        is_code = len(unit) == 1 and spelling.isupper()
+        if space or (unit in _BASE_UNITS and not is_code):
+            return float(amount.replace(",", ".")), unit
     return np.nan, ""
 
 

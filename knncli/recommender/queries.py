@@ -21,6 +21,7 @@ from knncli.recommender.catalogue import Catalogue
 from knncli.recommender.columns import Selection
 
 ALL_TEXT = -1  # in place of a position, for words that name no column
+SUGGESTIONS, LEAST_SCORE = 2, 80  # for an unknown category; the score is RapidFuzz's, up to 100
 _NAMES_A_COLUMN = re.compile(r"[^,\"=]+=")
 _WORD = re.compile(r"[^\W\d_]{2}|[^\x00-\x7f]")  # 1e3 holds none
 
@@ -111,15 +112,15 @@ def _layouts(catalogue: Catalogue, selection: Selection) -> list[list[int]]:
 
 def _report_unknown(asked: Column, cells: Sequence[str], reporter: Reporter) -> None:
     """A cell that is no number is an error, and a category or tag that no item has gets a note."""
-    feature, odd = asked.feature, listed(map(quoted, asked.oddities))
+    feature, unknown = asked.feature, listed(map(quoted, asked.oddities))
     known = feature.categories or feature.vocabulary
-    if odd and known is None:
-        raise DataError(f"-q: {odd} is not a {feature.kind}, as {quoted(feature.name)} needs")
-    unseen_terms = csr.is_sparse(asked.values) and asked.values[:, -1:].nnz > 0
-    if known is not None and (odd or unseen_terms):
-        close = nearest_names(next(filter(None, cells)), known.names, 2, 80)
+    if unknown and known is None:
+        raise DataError(f"-q: {unknown} is not a {feature.kind}, as {quoted(feature.name)} needs")
+    unseen_terms = csr.is_sparse(asked.values) and asked.values[:, -1:].nnz > 0  # the last column counts them
+    if known is not None and (unknown or unseen_terms):
+        close = nearest_names(next(filter(None, cells)), known.names, SUGGESTIONS, LEAST_SCORE)
         hint = f". Did you mean {' or '.join(map(quoted, close))}?" if close else ""
-        reporter.note(f"-q: no item has {odd or 'some of what is given'} in {feature.name}{hint}")
+        reporter.note(f"-q: no item has {unknown or 'some of what is given'} in {feature.name}{hint}")
 
 
 def _stacked(items: Values, queries: Values) -> Values:

@@ -1,4 +1,4 @@
-"""What an item has in common with what was asked, in words, the most telling first."""
+"""What an item has in common with what was asked, in words, the most informative first."""
 
 from collections.abc import Sequence
 
@@ -23,6 +23,7 @@ class Explainer:
     ) -> None:
         """`points` are `features` as `encoder` encodes them. redundant: (features, features)."""
         self._items, self._is_geographic = items, encoder.metric.definition.is_geographic
+        # The last matrix of `tfidf` may stand for missing values, and belongs to no one feature.
         encoded = zip(encoder.rarities, points.tfidf, encoder.metric.tfidf_weights, strict=False)
         self._terms = [
             SharedTerms.of(features[at], vectors, weight, items)
@@ -58,8 +59,8 @@ class Explainer:
                 reasons[pair].append(reason)
         phrases = [term_phrases([one for one in found if not one.is_last_resort]) for found in reasons]
         for vectors in self._vectors:
-            for found, phrase, is_telling in zip(phrases, *vectors.phrases(sources, rows), strict=True):
-                if phrase and (is_telling or not found):
+            for found, phrase, is_notable in zip(phrases, *vectors.phrases(sources, rows), strict=True):
+                if phrase and (is_notable or not found):
                     found.insert(MOST_REASONS - 1, phrase)
         if self._numbers is not None:
             for found, row, own in zip(phrases, rows, self._numbers.differences(sources, rows), strict=True):

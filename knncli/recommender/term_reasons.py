@@ -25,12 +25,16 @@ _BARE_ANSWERS = {"Yes", "No", "True", "False"}
 class Reason(NamedTuple):
     """These sort into the order in which they are told: names before words, and the rarest first."""
 
-    word_order: int  # 0 for categories and tags
+    word_order: int  # from _WORD_ORDER, or 0 for categories and tags
     is_circumstance: bool
     share: float  # of the items, that have its rarest term
     column: str
     terms: list[str]
     gain: float  # what it takes off the squared distance
+
+    @property
+    def is_words(self) -> bool:
+        return self.word_order > 0
 
     @property
     def is_last_resort(self) -> bool:
@@ -76,10 +80,10 @@ class SharedTerms:
 
     def _asked(self, sources: Ints) -> csr.Matrix:
         """The sum of each pair's sources: (pairs, terms). Words to look for come from -q alone."""
-        counts = (sources >= self.items) | (self.part.kind != ALL_WORDS)
+        is_used = (sources >= self.items) | (self.part.kind != ALL_WORDS)
         first, *others = (
             csr.scale_rows(self.vectors[rows], 1.0 * used)
-            for rows, used in zip(sources.T, counts.T, strict=True)
+            for rows, used in zip(sources.T, is_used.T, strict=True)
         )
         return sum(others, first)
 
@@ -91,29 +95,35 @@ class SharedTerms:
 
 
 def term_phrases(reasons: list[Reason]) -> list[str]:
-    """The best reasons in order, without those that are chance, or commonplace while others are not."""
-    reasons = [reason for reason in reasons if reason.share <= COMMON] or reasons
-    if len(reasons) > 1:
-        reasons.sort(key=lambda reason: -reason.gain)
-        best = reasons[0].gain
-        names = [reason for reason in reasons if not reason.word_order and reason.gain >= MINOR_NAMES * best]
-        words = [reason for reason in reasons if reason.word_order and reason.gain >= MINOR_WORDS * best]
-        # Names say more than words do, which keep just one place for certain.
-        rest = [reason for reason in names if not reason.is_circumstance] + words[1:]
-        reasons = (words[:1] + rest + [reason for reason in names if reason.is_circumstance])[:MOST_REASONS]
+    """The best reasons as text, in order. A word is told only once."""
     phrases, told = [], set[str]()
-    for reason in sorted(reasons):
-        terms = (
-            [word for word in reason.terms if _key(word) not in told] if reason.word_order else reason.terms
-        )
-        if terms:
-            text = ", ".join(terms).replace("|", ", ")  # a category may hold the odd list
-            stands_alone = not reason.word_order and _explains_itself(terms[0])
-            phrases.append(text if stands_alone else f"{reason.column}: {text}")
-            told.update(
-                map(_key, text.replace(",", " ").split()) if stands_alone or reason.word_order else ()
-            )
+    for reason in sorted(_best_reasons(reasons)):
+        terms = reason.terms
+        if reason.is_words:
+            terms = [word for word in terms if _key(word) not in told]
+        if not terms:
+            continue
+        text = ", ".join(terms).replace("|", ", ")  # a category may hold the odd list
+        stands_alone = not reason.is_words and _explains_itself(terms[0])
+        phrases.append(text if stands_alone else f"{reason.column}: {text}")
+        if stands_alone or reason.is_words:
+            told.update(map(_key, text.replace(",", " ").split()))
     return phrases
+
+
+def _best_reasons(reasons: list[Reason]) -> list[Reason]:
+    """Without those that are chance, or commonplace while others are not."""
+    reasons = [reason for reason in reasons if reason.share <= COMMON] or reasons
+    if len(reasons) < 2:
+        return reasons
+    reasons = sorted(reasons, key=lambda reason: -reason.gain)
+    best = reasons[0].gain
+    names = [reason for reason in reasons if not reason.is_words and reason.gain >= MINOR_NAMES * best]
+    words = [reason for reason in reasons if reason.is_words and reason.gain >= MINOR_WORDS * best]
+    essentials = [reason for reason in names if not reason.is_circumstance]
+    circumstances = [reason for reason in names if reason.is_circumstance]
+    # Names say more than words do, which keep just one place for certain.
+    return [*words[:1], *essentials, *words[1:], *circumstances][:MOST_REASONS]
 
 
 def _key(word: str) -> str:

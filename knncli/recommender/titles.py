@@ -7,24 +7,7 @@ import numpy as np
 from knncli.core.arrays import Floats, Strings
 from knncli.encode.terms import words
 
-ARTICLES = (
-    "the",
-    "a",
-    "an",
-    "le",
-    "la",
-    "les",
-    "l",
-    "el",
-    "los",
-    "las",
-    "il",
-    "un",
-    "une",
-    "der",
-    "die",
-    "das",
-)
+ARTICLES = tuple("the a an le la les l el los las il un une der die das".split())  # noqa: SIM905
 _YEAR = r"(?:1[4-9]|20)\d\d"
 # A cell, with the year or the run of years in brackets at its end.
 _DATED = re.compile(rf"[(\[]({_YEAR})(?: ?[-–] ?\d{{0,4}})?[)\]] *$")

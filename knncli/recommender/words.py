@@ -27,7 +27,7 @@ part vol volume chapter episode season book edition movie feat aka 3d ii iii iv 
 1 2 3 4 5 6 7 8 9
 """
 STOP_WORDS = frozenset([*ARTICLES, *_FUNCTION_WORDS.split()]) - {"die"}  # Die Hard
-PROSE_STOP_WORDS = STOP_WORDS | {"need", "needs", "want", "wants", "please", "would", "am", "did"}
+PROSE_STOP_WORDS = STOP_WORDS | {"need", "needs", "want", "wants", "please", "am", "did"}
 TITLE_STOP_WORDS = STOP_WORDS.union(_NUMBERING.split())
 # Before a subtitle or a series, and at its number: "Dune Messiah (Dune Chronicles #2)".
 _TITLE_BREAK = re.compile(r": | - |\(|#\d[\d.-]*")
@@ -37,10 +37,20 @@ _CAPITALISED = re.compile(r' (?<![.!?] )["“(]?([A-ZÀ-ÞА-Я][^\W\d_]+)')
 Terms = tuple[Vocabulary, csr.Matrix]
 
 
+def _vocabulary(terms: Strings, names: Strings) -> Vocabulary:
+    return Vocabulary(Splitter(), terms, names, frozenset())
+
+
+def unnamed_terms(counts: csr.Matrix) -> Terms:
+    """For counts, (rows, terms), of terms that are no words."""
+    blanks = np.full(counts.shape[1], "", object)
+    return _vocabulary(blanks, blanks), counts
+
+
 def prose_terms(texts: Texts) -> Terms:
     cell, term, stems, names = _stems(texts.levels, PROSE_STOP_WORDS, _snowball)
     counts = csr.from_entries(cell, term, None, (len(texts.levels), len(stems)))
-    return Vocabulary(Splitter(), stems, names, frozenset()), counts[texts.codes]
+    return _vocabulary(stems, names), counts[texts.codes]
 
 
 def title_terms(titles: Texts) -> Terms:
@@ -49,21 +59,22 @@ def title_terms(titles: Texts) -> Terms:
     A series shares its opening, while chance likenesses (Red Heat, Body Heat) turn up anywhere.
     """
     parts = [_TITLE_BREAK.split(title) for title in titles.levels]
-    part, term, stems, names = _stems(
-        [text for texts in parts for text in texts], TITLE_STOP_WORDS, _singular
-    )
+    all_parts = [text for texts in parts for text in texts]
+    part, term, stems, names = _stems(all_parts, TITLE_STOP_WORDS, _singular)
     cell = np.repeat(np.arange(len(parts)), list(map(len, parts)))[part]
-    size = len(stems)
+    # Positions among the words: the first of each title, and the first and the second of each part.
     first = np.flatnonzero(np.diff(cell, prepend=-1))
     opening = np.flatnonzero(np.diff(part, prepend=-1))
     second = opening[np.append(part, -1)[opening + 1] == part[opening]] + 1
+    size = len(stems)
     pairs, pair = np.unique(term[second - 1].astype(np.int64) * size + term[second], return_inverse=True)
+    # Three ranges of columns: any word, first words, and opening pairs.
     rows = np.concatenate([cell, cell[first], cell[second]])
     columns = np.concatenate([term, size + term[first], 2 * size + pair])
     counts = csr.from_entries(rows, columns, None, (len(parts), 2 * size + len(pairs)))
-    openings = np.full(size + len(pairs), "", object)
-    terms, names = np.concatenate([stems, openings]), np.concatenate([names, openings])
-    return Vocabulary(Splitter(), terms, names, frozenset()), counts[titles.codes]
+    unnamed = np.full(size + len(pairs), "", object)
+    vocabulary = _vocabulary(np.concatenate([stems, unnamed]), np.concatenate([names, unnamed]))
+    return vocabulary, counts[titles.codes]
 
 
 def capitalised_words(prose: Sequence[Texts]) -> Texts:
@@ -79,9 +90,7 @@ def proper_name_terms(capitalised: Texts, titles: Texts) -> Terms:
     counts = csr.from_entries(cell, term, None, (len(cells.levels), len(stems)))[cells.codes]
     in_prose, in_titles = counts[: len(titles)], counts[len(titles) :]
     is_name = np.bincount(in_prose.indices, minlength=len(stems)) > 0
-    vocabulary = Vocabulary(
-        Splitter(), stems, np.array([name.capitalize() for name in names], object), frozenset()
-    )
+    vocabulary = _vocabulary(stems, np.array([name.capitalize() for name in names], object))
     return vocabulary, in_prose + csr.select_entries(in_titles, is_name[in_titles.indices])
 
 
@@ -114,5 +123,5 @@ def _stems(
     stems = Texts.of(stem(spellings.levels.tolist()))
     rarest_first = np.argsort(spellings.counts(), kind="stable")
     names = np.empty(len(stems.levels), object)
-    names[stems.codes[rarest_first]] = spellings.levels[rarest_first]
+    names[stems.codes[rarest_first]] = spellings.levels[rarest_first]  # the last write wins
     return cell[kept], stems.codes[spellings.codes], stems.levels, names

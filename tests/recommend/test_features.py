@@ -8,6 +8,7 @@ import pytest
 
 from knncli import recommend
 from knncli.core.errors import DataError, UsageError
+from knncli.recommender import weights
 
 
 def lists(frame, asked=(), **options):
@@ -62,6 +63,11 @@ def test_lists_in_cells_are_tags(spell, wrap):
     assert lists(frame, "V").why.to_dict() == {"W": "War, Civil", "Z": "Comedy"}
     assert set(lists(frame, query="genres=horror|comedy").index) == {"V", "X", "Z"}
     assert set(lists(frame, "V", where="genres!~name").index) == {"W", "Z"}
+
+
+def test_ranks_share_ties_and_skip_missing_values():
+    values = np.array([3, np.nan, -1, 3, 0.0, -0.0, np.nan, 3, 9])
+    np.testing.assert_array_equal(weights._ranks(values), pd.Series(values).rank())
 
 
 def test_copies_of_a_column_change_no_distance():
