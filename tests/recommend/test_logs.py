@@ -2,6 +2,8 @@
 
 import io
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -278,6 +280,16 @@ def test_an_option_that_would_be_ignored_is_refused(knn, save, options, told):
 def test_any_user_needs_a_log(user):
     with pytest.raises(UsageError, match="needs --ratings"):
         recommend(ITEMS, user=user)
+
+
+@pytest.mark.parametrize("with_log", [False, True])
+def test_one_title_loads_no_pandas_and_log_code_only_for_a_log(save, ratings, with_log):
+    log = ["--ratings", save(ratings, "log.csv")] if with_log else []
+    command = [sys.executable, "-X", "importtime", "-m", "knncli", "recommend", save(ITEMS), "t1", *log]
+    run = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
+    assert "pandas" not in loaded
+    assert ("knncli.recommender.logs.reading" in loaded) == with_log
 
 
 def test_python_refuses_the_keywords_of_other_commands():
