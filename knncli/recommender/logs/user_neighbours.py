@@ -230,7 +230,8 @@ class UserNeighbours:
         queries, listed = block.queries, items >= 0
         cells = (np.arange(len(items))[:, None] * queries.shape[1] + items)[listed]
         # Both have a row for each neighbour: the listed items that they have, and the user's own.
-        votes, shared = _columns(block.rows, cells), _columns(block.rows, block.own_cells)
+        # A listed item that the user has had counts as the user's own, and so gets no votes.
+        votes, shared = _column_groups(block.rows, [cells, block.own_cells])
         shares = np.maximum(block.weights, 0) / np.maximum(block.similarities, TINY) * block.scales
         votes.data *= np.repeat(shares.ravel(), csr.row_lengths(votes))
         earned = votes.T.tocsr() @ shared
@@ -240,12 +241,18 @@ class UserNeighbours:
         return sources
 
 
-def _columns(matrix: csr.Matrix, columns: Ints) -> csr.Matrix:
-    """`matrix[:, columns]` for a few distinct columns of very many, where SciPy's indexing is slow."""
-    is_wanted, places = np.zeros(matrix.shape[1], bool), np.empty(matrix.shape[1], np.int32)
-    is_wanted[columns], places[columns] = True, np.arange(len(columns))
-    entries = np.flatnonzero(is_wanted.take(matrix.indices))
-    starts = np.searchsorted(entries, matrix.indptr)
-    return csr.from_parts(
-        matrix.data.take(entries), places.take(matrix.indices.take(entries)), starts, len(columns)
-    )
+def _column_groups(matrix: csr.Matrix, groups: Sequence[Ints]) -> list[csr.Matrix]:
+    """`matrix[:, columns]` for each group of a few of very many columns, with one look-up per entry.
+
+    A column that is in two groups is filled only in the later one.
+    """
+    group_of = np.full(matrix.shape[1], -1, np.int8)
+    place_of = np.empty(matrix.shape[1], np.int32)
+    for group, columns in enumerate(groups):
+        group_of[columns], place_of[columns] = group, np.arange(len(columns))
+    entry_groups, parts = group_of.take(matrix.indices), []
+    for group, columns in enumerate(groups):
+        entries = np.flatnonzero(entry_groups == group)
+        places, starts = place_of.take(matrix.indices.take(entries)), np.searchsorted(entries, matrix.indptr)
+        parts.append(csr.from_parts(matrix.data.take(entries), places, starts, len(columns)))
+    return parts
