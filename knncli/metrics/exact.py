@@ -11,7 +11,7 @@ from knncli.core.points import MISSING, UNSEEN, Points
 from knncli.core.threads import slices
 from knncli.metrics.metric import Metric
 
-CACHED_VALUES = 1 << 16  # two arrays of this many differences fit in a core's cache
+CACHED_VALUES = 1 << 17  # two arrays of this many differences stay in cache
 SPARSE_VALUES = 1 << 19  # a call to SciPy costs too much to be made for fewer
 NARROW = 4  # up to this width, adding columns one by one beats a row-wise sum and rounds as the STR tree does
 TIE_AT_LEAST, TIE_AT_MOST = 1e-12, 1e-7  # as parts of the distance

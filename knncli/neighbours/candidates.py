@@ -130,7 +130,7 @@ class Candidates:
 
 
 def search_with_guesses(scan: Callable[[Points, bool], Candidates], queries: Points, k: int) -> Pairs:
-    """`scan` is told whether it may guess. A query with fewer than k rows within its guess is scanned again."""
+    """`scan` is told whether it may guess. A query with fewer than k rows within its guess gets another."""
     candidates = scan(queries, True)
     found = candidates.finish()
     failed = found.kth_distances(len(queries), k) > candidates.guesses

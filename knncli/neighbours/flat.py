@@ -11,14 +11,11 @@ from knncli.core.threads import in_parallel
 from knncli.metrics.exact import ExactDistance
 from knncli.metrics.lower_bound import LowerBoundEmbedding
 from knncli.neighbours.candidates import Candidates, search_with_guesses
-from knncli.neighbours.kernel import BlockScanner, Kernel, Probe, Tile, seed_rows
+from knncli.neighbours.kernel import CACHE_LINE, BlockScanner, Kernel, Probe, Tile, seed_rows
 from knncli.neighbours.pairs import Pairs
 
-STAGE_GROWTH = 3  # limits are tightened each time that this many times as many tiles have been scanned
-VECTOR_BYTES = 64  # with a multiple of this many rows, every line of a tile is aligned alike
-WRONG_GUESSES = (
-    2e-4  # the share of queries whose first limit is too small. Each costs its block a second scan
-)
+STAGE_GROWTH = 2  # limits are tightened each time that this many times as many tiles have been scanned
+WRONG_GUESSES = 2e-4  # the share of first limits that are too small. Each costs its block a second scan
 
 
 def sample_size(points: int, k: int) -> int:
@@ -45,7 +42,7 @@ class FlatSearch:
 
         def packed(rows: Ints) -> list[Tile]:
             size = -(-len(rows) // -(-len(rows) // kernel.tile_rows))
-            size += -size % VECTOR_BYTES
+            size += -size % CACHE_LINE  # so that every line of a tile is aligned alike
             parts = [slice(start, start + size) for start in range(0, len(rows), size)]
             # Striding by the golden ratio makes every stage a fair sample of a sorted file.
             order = np.argsort(np.arange(len(parts)) * GOLDEN_RATIO % 1)

@@ -13,13 +13,11 @@ from knncli.core.points import Points
 from knncli.core.ragged import starts_of
 from knncli.metrics.lower_bound import LowerBoundEmbedding
 from knncli.neighbours.candidates import Candidates
-from knncli.neighbours.kernel import Probe
+from knncli.neighbours.kernel import SCORES_AT_ONCE, WORD, Probe, aligned_empty, unpacked_positions
 from knncli.neighbours.mismatches import Mismatches
 from knncli.neighbours.precision import Precision
 
-SCORES_AT_ONCE = 1 << 19
-RUN = 8  # scores whose signs are tested together, as the bytes of one 64-bit word
-MOST_RUNS = 1 << 17
+MOST_RUNS = 1 << 17  # that are held before their hits are offered
 
 
 @frozen
@@ -65,7 +63,7 @@ class GemmScanner:
         self._kernel, self._mismatches = kernel, kernel.mismatches
         self._queries, self._coordinates = queries, coordinates
         self._operand = None if kernel.centred_cells else kernel.precision.query_operand(coordinates)
-        self._buffer = np.empty(SCORES_AT_ONCE + RUN, np.float32)
+        self._buffer = aligned_empty(SCORES_AT_ONCE + WORD, np.float32)
         # With mismatches, scores are counted in their steps, so that the two can be added.
         self._score_unit = 1.0
         if kernel.mismatches is not None:
@@ -98,7 +96,7 @@ class GemmScanner:
         lines = None if self._mismatches is None else self._lines[:, query_ids]
         # Adding mismatches takes more passes over the scores, which had better stay in cache.
         most_scores = SCORES_AT_ONCE if lines is None else SCORES_AT_ONCE // 4
-        hits = _Hits(self._buffer[: most_scores + RUN], candidates, query_ids, self._kernel.precision.error)
+        hits = _Hits(self._buffer[: most_scores + WORD], candidates, query_ids, self._kernel.precision.error)
         for some, tiles in probes:
             for tile in tiles:
                 step = most_scores // len(tile.rows)
@@ -126,8 +124,8 @@ class GemmScanner:
 class _Hits:
     """Successive products are written into one buffer, which is searched for hits whenever it is full.
 
-    Hits are rare, so that search only keeps the runs of scores that hold one. Working out whose they are
-    waits until there are many. A score's `position` counts from the start of the first product.
+    Hits are rare, so that search only keeps the runs of WORD scores that hold one. Working out whose they
+    are waits until there are many. A score's `position` counts from the start of the first product.
     """
 
     def __init__(self, buffer: Floats, candidates: Candidates, query_ids: Ints, error: float) -> None:
@@ -138,13 +136,13 @@ class _Hits:
 
     def _clear(self) -> None:
         self._products: list[tuple[int, int, Ints]] = []  # position, first of the query ids, tile's rows
-        self._runs: list[tuple[Ints, Floats]] = []  # positions divided by RUN, and scores: (runs, RUN)
+        self._runs: list[tuple[Ints, Floats]] = []  # positions divided by WORD, and scores: (runs, WORD)
         self._used = self._buffer_position = self._run_count = 0
 
     def room(self, queries: slice, rows: Ints) -> Floats:
         """Where to write the product of some of the query ids and a tile: (queries, rows)."""
         size = (queries.stop - queries.start) * len(rows)
-        if self._used + size > len(self._buffer) - RUN:
+        if self._used + size > len(self._buffer) - WORD:
             self._empty_buffer()
             if self._run_count > MOST_RUNS:
                 self.offer()
@@ -158,15 +156,15 @@ class _Hits:
         if self._run_count:
             runs, scores = (np.concatenate(parts) for parts in zip(*self._runs, strict=True))
             hits = (scores.ravel() <= 0).nonzero()[0]
-            query, row = self._pairs_at(runs.take(hits >> 3) << 3 | hits & 7)
+            query, row = self._pairs_at(unpacked_positions(runs, hits))
             self._candidates.offer(query, row, self._thresholds.take(query) + scores.take(hits))
         self._clear()
 
     def _empty_buffer(self) -> None:
-        scores = self._buffer[: self._used + -self._used % RUN]
+        scores = self._buffer[: self._used + -self._used % WORD]
         scores[self._used :] = 1
         runs = ((scores <= 0).view(np.uint64) != 0).nonzero()[0]
-        self._runs.append((runs + self._buffer_position // RUN, scores.reshape(-1, RUN).take(runs, axis=0)))
+        self._runs.append((runs + self._buffer_position // WORD, scores.reshape(-1, WORD).take(runs, axis=0)))
         self._used = 0
         self._buffer_position += len(scores)
         self._run_count += len(runs)

@@ -19,12 +19,11 @@ from knncli.core.threads import slices
 from knncli.metrics.exact import ExactDistance
 from knncli.metrics.lower_bound import MARGIN, norm_ratio
 from knncli.neighbours.candidates import Candidates
-from knncli.neighbours.kernel import Probe, rare_true
+from knncli.neighbours.kernel import SCORES_AT_ONCE, Probe, aligned_empty, rare_true
 from knncli.neighbours.mismatches import Mismatches
 
 GROUP_COLUMNS = {8: 8, 16: 32}  # by bits: how many differences are summed before the sum is shifted right
 CACHED_BYTES = 5 << 17  # of differences, which are passed over three times
-BOUNDS_AT_ONCE = 1 << 19
 SAMPLE_ROWS = 1024
 OUTLIER_SHARE = 0.002  # at each end of a column, which would cost the other values their steps
 HEADROOM = 1.25  # above the sample's largest sum. A sum that wraps round makes a far row look near
@@ -146,9 +145,8 @@ class IntegerScanner:
         self._kernel, self._queries = kernel, kernel.quantized(np.arange(len(queries)), queries)
         self._lines = None if kernel.mismatches is None else kernel.mismatches.lines_of(queries)
         self._unsigned = np.dtype(f"uint{kernel.bits}")
-        scratch = np.empty(CACHED_BYTES + 2 * GROUP_COLUMNS[16] * kernel.tile_rows, np.uint8)
-        start = -scratch.ctypes.data % 64  # stores that straddle cache lines are slower
-        self._scratch = scratch[start : start + len(scratch) - 64].view(f"int{kernel.bits}")
+        scratch_bytes = CACHED_BYTES + 2 * GROUP_COLUMNS[16] * kernel.tile_rows
+        self._scratch = aligned_empty(scratch_bytes, np.uint8).view(f"int{kernel.bits}")
 
     def thresholds(self, limits: Floats) -> Floats:
         kernel = self._kernel
@@ -173,7 +171,7 @@ class IntegerScanner:
 
     def scan(self, candidates: Candidates, query_ids: Ints, probes: Sequence[Probe]) -> None:
         for some, tiles in probes:
-            size = BOUNDS_AT_ONCE // (len(tiles[0].rows) * max(1, len(self._kernel.groups) // 4))
+            size = SCORES_AT_ONCE // (len(tiles[0].rows) * max(1, len(self._kernel.groups) // 4))
             for part in slices(some.stop - some.start, max(8, size)):
                 asked = self._queries.take(query_ids[some][part])
                 asked = (

@@ -13,14 +13,17 @@ from itertools import pairwise
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from knncli.core.arrays import Bools, Floats, Ints
+from knncli.core.arrays import AnyArray, Bools, Floats, Ints
 from knncli.core.points import Points
 from knncli.core.ragged import starts_of
 from knncli.core.threads import slices
 from knncli.neighbours.candidates import Candidates
 
-SEED_SCORES_AT_ONCE = 1 << 19
+CACHE_LINE = 64  # bytes
+SCORES_AT_ONCE = 1 << 19  # pairs that a kernel bounds in one piece, which stays in cache
+WORD = 8  # truth values that are tested together, as the bytes of one 64-bit word
 OPERAND_VALUES = 1 << 20  # a kernel copies a query's coordinates for each cell that it probes
 NEAR_CELLS = 0.25  # cells within this part of a query's radius go first, to shrink it for the rest
 
@@ -102,14 +105,28 @@ def stretches(counts: Ints) -> list[tuple[int, slice]]:
     return list(zip(filled.tolist(), found, strict=True))
 
 
+def aligned_empty(length: int, dtype: DTypeLike) -> AnyArray:
+    """Starts at a cache line, since vector stores that straddle two are slower."""
+    size = length * np.dtype(dtype).itemsize
+    memory = np.empty(size + CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
+    return memory[start : start + size].view(dtype)
+
+
 def rare_true(mask: Bools) -> Ints:
-    """`np.flatnonzero`, but several times quicker where few are true: eight are tested as one word."""
+    """`np.flatnonzero`, but several times quicker where few are true."""
     flat = mask.reshape(-1)
-    whole = len(flat) // 8 * 8
+    whole = len(flat) // WORD * WORD
     words = flat[:whole].view(np.uint64)
-    runs = (words != 0).nonzero()[0]
-    hits = words.take(runs).view(bool).nonzero()[0]
-    return np.concatenate([runs.take(hits >> 3) << 3 | hits & 7, whole + flat[whole:].nonzero()[0]])
+    kept = (words != 0).nonzero()[0]
+    hits = words.take(kept).view(bool).nonzero()[0]
+    return np.concatenate([unpacked_positions(kept, hits), whole + flat[whole:].nonzero()[0]])
+
+
+def unpacked_positions(kept: Ints, hits: Ints) -> Ints:
+    """From positions among the values of the `kept` words to positions among all the values: (hits,)."""
+    word = hits // WORD
+    return (kept.take(word) - word) * WORD + hits
 
 
 def seed_rows(scanner: BlockScanner, query_ids: Ints, probes: Sequence[Probe], rows: int, count: int) -> Ints:
@@ -118,7 +135,7 @@ def seed_rows(scanner: BlockScanner, query_ids: Ints, probes: Sequence[Probe], r
     `query_ids` lists every query once, the probes cover it in order, and each has at least `rows` rows.
     """
     seeds, stops = np.empty((len(query_ids), count), np.intp), [probe.queries.stop for probe in probes]
-    for part in slices(len(query_ids), max(64, SEED_SCORES_AT_ONCE // rows)):
+    for part in slices(len(query_ids), max(64, SCORES_AT_ONCE // rows)):
         overlapping = probes[bisect_right(stops, part.start) : bisect_left(stops, part.stop) + 1]
         inside = [
             Probe(

@@ -70,7 +70,7 @@ class CoarseQuantizer:
         return self._nearest(self.precision.operand(coordinates))[0]
 
     def cover(self, coordinates: Floats) -> tuple[Ints, Floats]:
-        """As `assign`, with an upper bound on how far each cell's rows lie from its centre: float32 (cells,)."""
+        """As `assign`, with a bound on how far each cell's rows lie from its centre: float32 (cells,)."""
         operand, norms = self.precision.operand(coordinates), self._operand[-1]
         cell_of, squares = self._nearest(operand)
         squares += 3 * self.precision.error * (operand[:, -2] + norms.take(cell_of))

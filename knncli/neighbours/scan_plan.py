@@ -28,14 +28,16 @@ from knncli.neighbours.trial import Trial
 GEMM_POWERS = (1.6, 4.0)  # between these, Euclidean distance is a tight enough bound
 WORTH_A_TRIAL = 1e7  # nanoseconds of scanning
 FEWEST_QUERIES_FOR_CELLS = 200  # assigning the points to cells costs about as much as scanning for so many
-CELLS_SQUARED_A_QUERY = 12  # see `_cell_count`
+CELLS_SQUARED_A_QUERY = 8  # see `_cell_count`
 MOST_CELLS = 2000  # each query is compared with every centre
-SMALLEST_CELL = 400  # smaller ones cost more in calls than they save, above all for single queries
+SMALLEST_CELL = 700  # rows. Smaller cells cost more in calls than they save
+SMALLEST_CELL_FOR_ONE_QUERY = 3200
 SAMPLE_ROWS_A_CELL = 8  # the fewest that k-means can place a centre by
 MOST_PROBED = 0.55  # of the pairs. Beyond it, a flat scan's larger products win
 MOST_PROBED_INTEGERS = 0.4  # the integer kernel loses more on short tiles
 MOST_BOX_COLUMNS = 16  # in more, a box is near every query
 GEMM_TILE_ROWS = 512  # a block's product with it stays in cache
+CELL_TILE_ROWS = 2048  # few queries meet a cell, so it is best as one tile
 LONG_TILE_ROWS = 4608  # NumPy copies a broadcast operand if its rows are under 4,096 long
 SPARSE_TILE_ROWS = 8192  # a call to SciPy costs too much to be made for fewer
 LONGEST_TILE_ROWS = 1 << 14  # with more, packing a tile leaves the cache
@@ -67,7 +69,7 @@ class _Scan:
             mismatches = Mismatches.fit(exact, categories, 2, least_unit=1e-3 / self.precision.scale)
         if self.embedding.has_sparse_part:
             return SparseKernel(self.embedding, self.precision, mismatches, _tile_rows(job, SPARSE_TILE_ROWS))
-        rows = _tile_rows(job, GEMM_TILE_ROWS)
+        rows = _tile_rows(job, CELL_TILE_ROWS if self.algorithm.method == "ivf" else GEMM_TILE_ROWS)
         return GemmKernel(self.embedding, self.precision, mismatches, self.algorithm.centred_cells, rows)
 
 
@@ -175,7 +177,7 @@ def _cheapest_integers(exact: ExactDistance, trial: Trial) -> tuple[str, float]:
 def _cell_count(trial: Trial) -> int:
     """Assigning points costs points x cells, and scanning about queries x points / cells, hence the root."""
     job = trial.job
-    smallest_cell = max(SMALLEST_CELL, job.k, 8 * SMALLEST_CELL // len(job.queries))
+    smallest_cell = max(SMALLEST_CELL, job.k, SMALLEST_CELL_FOR_ONE_QUERY // len(job.queries))
     most = min(trial.total / smallest_cell, len(trial.rows) / SAMPLE_ROWS_A_CELL, MOST_CELLS)
     return int(min(np.sqrt(CELLS_SQUARED_A_QUERY * job.scans), most))
 

@@ -16,11 +16,10 @@ from knncli.core.points import Points
 from knncli.core.threads import slices
 from knncli.metrics.lower_bound import LowerBoundEmbedding
 from knncli.neighbours.candidates import Candidates
-from knncli.neighbours.kernel import Probe, rare_true
+from knncli.neighbours.kernel import SCORES_AT_ONCE, Probe, rare_true
 from knncli.neighbours.mismatches import Mismatches
 from knncli.neighbours.precision import Precision
 
-SCORES_AT_ONCE = 1 << 19
 SPARSE_SCORES_AT_ONCE = 1 << 23  # a call to SciPy costs too much to be made for fewer
 GATHER_COST = 24  # of one row's dense product by itself, beside its share of a whole tile's
 
