@@ -19,11 +19,13 @@ from knncli.core.threads import slices
 from knncli.metrics.exact import ExactDistance
 from knncli.metrics.lower_bound import MARGIN, norm_ratio
 from knncli.neighbours.candidates import Candidates
-from knncli.neighbours.kernel import SCORES_AT_ONCE, Probe, aligned_empty, rare_true
+from knncli.neighbours.kernel import Probe, aligned_empty, rare_true
 from knncli.neighbours.mismatches import Mismatches
 
 GROUP_COLUMNS = {8: 8, 16: 32}  # by bits: how many differences are summed before the sum is shifted right
-CACHED_BYTES = 5 << 17  # of differences, which are passed over three times
+# These overflow a core's own cache, since threads that make shorter calls mostly wait for the GIL.
+CACHED_BYTES = 5 << 19  # of differences, which are passed over three times
+BOUNDS_AT_ONCE = 1 << 21
 SAMPLE_ROWS = 1024
 OUTLIER_SHARE = 0.002  # at each end of a column, which would cost the other values their steps
 HEADROOM = 1.25  # above the sample's largest sum. A sum that wraps round makes a far row look near
@@ -171,7 +173,7 @@ class IntegerScanner:
 
     def scan(self, candidates: Candidates, query_ids: Ints, probes: Sequence[Probe]) -> None:
         for some, tiles in probes:
-            size = SCORES_AT_ONCE // (len(tiles[0].rows) * max(1, len(self._kernel.groups) // 4))
+            size = BOUNDS_AT_ONCE // (len(tiles[0].rows) * max(1, len(self._kernel.groups) // 4))
             for part in slices(some.stop - some.start, max(8, size)):
                 asked = self._queries.take(query_ids[some][part])
                 asked = (
