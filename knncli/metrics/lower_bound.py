@@ -15,7 +15,7 @@ from knncli.metrics.exact import ExactDistance
 
 SPARE_BYTES = 200 << 20  # what a search may spend on coordinates that the points do not hold
 SAMPLE_ROWS = 4096
-COMMON_TERM = 0.05  # a term in more of the rows than this is cheaper in BLAS than in a sparse product
+COMMON_TERM = 0.04  # a term in more of the rows than this is cheaper in BLAS than in a sparse product
 COMMON_LEVEL = 0.004  # rarer levels share one column, since two rows seldom both have one
 FEW_TERMS = 64  # a matrix this narrow is dense as a whole
 MARGIN = 1 + 1e-4  # far above the float64 rounding of coordinates and distances

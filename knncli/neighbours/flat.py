@@ -30,7 +30,7 @@ class FlatSearch:
     kernel: Kernel
     tiles: list[Tile]
     sample: list[Tile]  # rows spread over the table, to guess limits from
-    block_size = 1024
+    block_size = 2048
 
     @staticmethod
     def build(exact: ExactDistance, embedding: LowerBoundEmbedding, kernel: Kernel, k: int) -> "FlatSearch":

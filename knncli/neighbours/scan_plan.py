@@ -39,7 +39,7 @@ MOST_BOX_COLUMNS = 16  # in more, a box is near every query
 GEMM_TILE_ROWS = 512  # a block's product with it stays in cache
 CELL_TILE_ROWS = 2048  # few queries meet a cell, so it is best as one tile
 LONG_TILE_ROWS = 4608  # NumPy copies a broadcast operand if its rows are under 4,096 long
-SPARSE_TILE_ROWS = 8192  # a call to SciPy costs too much to be made for fewer
+SPARSE_TILE_ROWS = 4096  # a call to SciPy costs too much to be made for fewer
 LONGEST_TILE_ROWS = 1 << 14  # with more, packing a tile leaves the cache
 FEW_LEVELS = 3  # a category with no more is always cheaper as one-hot columns
 

@@ -21,7 +21,7 @@ from knncli.neighbours.mismatches import Mismatches
 from knncli.neighbours.precision import Precision
 
 SPARSE_SCORES_AT_ONCE = 1 << 23  # a call to SciPy costs too much to be made for fewer
-GATHER_COST = 24  # of one row's dense product by itself, beside its share of a whole tile's
+GATHER_COST = 8  # of one row's dense product by itself, beside its share of a whole tile's
 
 
 @frozen
