@@ -1,5 +1,8 @@
 """Number the distinct values of an array, as `pandas.factorize` does, without the wait for pandas to load."""
 
+from collections import defaultdict
+from itertools import count
+
 import numpy as np
 
 from knncli.core.arrays import AnyArray, Ints
@@ -31,9 +34,9 @@ def factorize(values: AnyArray) -> tuple[Ints, AnyArray]:
 
 
 def _by_dict(values: AnyArray) -> tuple[Ints, AnyArray]:
-    seen: dict[object, int] = {}
-    codes = [seen.setdefault(value, len(seen)) for value in values.tolist()]
-    return np.array(codes, np.int32), np.fromiter(seen, values.dtype, len(seen))
+    code_of: defaultdict[object, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(code_of.__getitem__, values.tolist()), np.int32, len(values))
+    return codes, np.fromiter(code_of, values.dtype, len(code_of))
 
 
 def distinct_count(values: AnyArray) -> int:

@@ -10,9 +10,7 @@ from knncli.core.wording import counted, listed, quoted
 from knncli.read.missing import certain_markers, is_missing_label, named_markers
 from knncli.read.number_forms import form_of
 from knncli.read.table import Table
-from knncli.read.texts import NUMBER_MISSING_MARKERS, identity, is_marker
-
-_INFINITIES = frozenset(sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "∞"))
+from knncli.read.texts import INFINITIES, NUMBER_MISSING_MARKERS, identity, is_marker
 
 
 def fillable(
@@ -54,4 +52,4 @@ def _holds_nothing(table: Table, position: int, cell: str) -> bool:
     if is_marker(identity(cell), named_markers(map(identity, table.options.na))):  # -999 names -999.0 too
         return True
     is_word = table.column(position).texts is not None and not is_marker(cell, NUMBER_MISSING_MARKERS)
-    return not is_word and not is_marker(cell, _INFINITIES)
+    return not is_word and not is_marker(cell, INFINITIES)

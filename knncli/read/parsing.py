@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from knncli.core.arrays import AnyArray
+from knncli.core.arrays import AnyArray, Ints
 from knncli.read.arrow_csv import Dictionary, Numbers, parse_columns
 from knncli.read.layout import Layout
 from knncli.read.slots import compact_texts
@@ -17,6 +17,7 @@ from knncli.read.table import ParsedColumn
 from knncli.read.text_block import TextBlock
 from knncli.read.texts import Texts
 
+CACHED_BYTES = 1 << 19
 _ZERO, _COMMA = b"0,"
 _DIGITS, _HEXADECIMAL_MARKS = set(b"0123456789"), set(b"xX")
 _LONG_INTEGER = re.compile(rb"[0-9]{19}")  # which Arrow may have rounded to a float
@@ -39,7 +40,7 @@ def parse_block(block: TextBlock, positions: Sequence[int], layout: Layout) -> d
 def _parse_cells(cells: Sequence[str], position: int, layout: Layout) -> ParsedColumn:
     if position not in layout.text_columns:
         if all(map(_INTEGER.fullmatch, cells)):
-            return ParsedColumn(np.array(list(map(int, cells))))
+            return ParsedColumn(_narrowed(np.array(list(map(int, cells)))))
         is_float, markers = _FLOAT[layout.decimal or "."].fullmatch, layout.number_missing_markers
         in_doubt = layout.point_in_doubt and "." in "".join(cells)
         if not in_doubt and all(is_float(cell) or cell in markers for cell in cells):
@@ -76,8 +77,7 @@ def _intact_numbers(column: Numbers, data: bytes, after_zeros: set[int]) -> AnyA
         if after_zeros & _HEXADECIMAL_MARKS:
             return None
         if missing is None and not after_zeros & _DIGITS:  # 007 is not typed as Python would print it
-            narrow = values.astype(np.int32)
-            return narrow if (narrow == values).all() else values
+            return _narrowed(values)
     else:
         largest = np.abs(values if missing is None else values[~missing]).max(initial=0)
         if np.isnan(largest) or (2.0**63 <= largest < np.inf and _LONG_INTEGER.search(data)):
@@ -85,13 +85,23 @@ def _intact_numbers(column: Numbers, data: bytes, after_zeros: set[int]) -> AnyA
     return np.asarray(values, float) if missing is None else np.where(missing, np.nan, values)
 
 
+def _narrowed(integers: Ints) -> Ints:
+    narrow = integers.astype(np.int32)
+    return narrow if (narrow == integers).all() else integers
+
+
 def _bytes_after_leading_zeros(data: bytes, delimiter: str) -> set[int]:
-    """The digits and letters that come next, wherever a cell may start with 0."""
-    text, separator = np.frombuffer(b"\n" + data, np.uint8), ord(delimiter)
-    # Line ends, blanks and quotes all come before the comma in ASCII.
-    found = text[:-2] <= _COMMA
-    if separator > _COMMA:
-        found |= text[:-2] == separator
-    found &= text[1:-1] == _ZERO
-    found &= text[2:] >= _ZERO
-    return set(np.flatnonzero(np.bincount(text[2:][found])).tolist()) - {separator}
+    """What comes next, digits and letters above all, wherever a cell may start with 0."""
+    whole, separator, after = np.frombuffer(data, np.uint8), ord(delimiter), set()
+    if whole[0] == _ZERO:
+        after.add(data[1])
+    for start in range(0, len(whole), CACHED_BYTES):
+        text = whole[start : start + CACHED_BYTES + 2]
+        # Line ends, blanks and quotes all come before the comma in ASCII.
+        found = text[:-2] <= _COMMA
+        if separator > _COMMA:
+            found |= text[:-2] == separator
+        found &= text[1:-1] == _ZERO
+        found &= text[2:] >= _ZERO
+        after.update(text[2:][found].tobytes())
+    return after - {separator}

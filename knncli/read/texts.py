@@ -15,11 +15,11 @@ from knncli.core.frozen import frozen
 from knncli.core.ragged import group_order, spread_sample
 
 _SPREADSHEET_ERRORS = ["#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
-_INFINITIES = [sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")]
+INFINITIES = frozenset(sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "∞"))
 MISSING_MARKERS = frozenset(["", "?", "n/a", "nan", "null", "\\n", "<na>", "nat", *_SPREADSHEET_ERRORS])
 # These can also be real text (NA is Namibia), so they are sure to be missing only among numbers.
 NUMBER_MISSING_MARKERS = MISSING_MARKERS.union(
-    ["na", "n.a.", "none", "missing", "-", "--", "–", "—", ".", ".."], _INFINITIES
+    ["na", "n.a.", "none", "missing", "-", "--", "–", "—", ".", ".."], INFINITIES
 )
 
 FEW_CELLS = 100  # up to here plain Python is quicker than calls into NumPy

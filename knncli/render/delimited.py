@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
+from knncli.core.threads import slices
 from knncli.read.quoting import joined_columns, quote_cells
 from knncli.render.result_table import Field, Part, Passthrough, ResultTable, expanded, interleaved
 
+CHARACTERS_AT_ONCE = 1 << 18  # a longer text would leave the cache, and take fresh memory each time
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -17,7 +19,10 @@ def delimited(results: Iterable[ResultTable], delimiter: str) -> Iterator[str]:
         columns = [_finished(part, delimiter) for part in result.parts if part.names]
         if len(columns) == 1:  # a blank line would not read back as a row
             columns = [[cell or '""' for cell in columns[0]]]
-        yield interleaved(columns, ["", *[delimiter] * (len(columns) - 1)], "\n")
+        leads = ["", *[delimiter] * (len(columns) - 1)]
+        line_length = sum(len(cells[0]) + 1 for cells in columns)
+        for rows in slices(len(result), CHARACTERS_AT_ONCE // line_length):
+            yield interleaved([cells[rows] for cells in columns], leads, "\n")
 
 
 def _finished(part: Part, delimiter: str) -> list[str]:

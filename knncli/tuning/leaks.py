@@ -4,6 +4,7 @@ import numpy as np
 
 from knncli.core import csr
 from knncli.core.arrays import Bools, Floats, Ints
+from knncli.core.factorize import distinct_count
 from knncli.core.ragged import spread_sample
 from knncli.core.wording import listed, quoted
 from knncli.encode import kinds
@@ -81,7 +82,7 @@ def _errors(feature: Feature, values: Values, y: Ints) -> float:
 def _number_leaks(data: Dataset, rows: Ints) -> list[str]:
     y = data.y[rows]
     places = [at for at, feature in enumerate(data.features) if feature.kind == kinds.NUMBER]
-    if not places or len(np.unique(y)) < FEWEST_IN_CLASS:
+    if not places or distinct_count(y) < FEWEST_IN_CLASS:
         return []
     columns = np.column_stack([data.values[at][rows] for at in places]).astype(float)
     complete = np.isnan(columns).mean(axis=0) < MOST_MISSING
@@ -118,6 +119,10 @@ def _centred(columns: Floats) -> Floats:
 def _ranks_alike(column: Floats, y: Floats) -> bool:
     """Whether one is a monotone function of the other, as a price is of its logarithm."""
     present = ~np.isnan(column)
-    ranks = np.column_stack([np.searchsorted(np.sort(side[present]), side[present]) for side in (column, y)])
-    left, right = _centred(ranks.astype(float)).T
-    return bool(abs(left @ right) >= RANK_AGREEMENT)
+    left, right = _centred_ranks(column[present]), _centred_ranks(y[present])
+    return bool(abs(left @ right) >= RANK_AGREEMENT * np.sqrt((left @ left) * (right @ right)) > 0)
+
+
+def _centred_ranks(values: Floats) -> Floats:
+    ranks = np.sort(values).searchsorted(values)
+    return ranks - ranks.sum() / len(ranks)
