@@ -18,7 +18,7 @@ from knncli.read.text_block import OnDisk, TextBlock
 AsLines = Callable[[list[str]], bool]  # given the first lines, whether each is one cell, with no header
 
 # Each column of each block takes some calls, so a wide table has larger blocks.
-LEAST_BLOCK_BYTES, BLOCK_BYTES_PER_COLUMN, MOST_BLOCK_BYTES = 2 << 20, 8000, 10 << 20
+LEAST_BLOCK_BYTES, BLOCK_BYTES_PER_COLUMN, MOST_BLOCK_BYTES = 1 << 20, 8000, 10 << 20
 LINES_TRIED_SINGLY = 20  # if so many lines of queries do not settle their layout, the whole head decides
 
 

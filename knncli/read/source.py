@@ -17,7 +17,7 @@ from knncli.core.frozen import frozen
 from knncli.core.memory import require_memory
 from knncli.core.wording import listed
 
-CHUNK_BYTES = 4 << 20
+CHUNK_BYTES = 2 << 20
 MOST_LAYERS = 2
 MODEL_MAGIC = b"\x89knn\r\n\x1a\n"  # starts a saved model; as in PNG, a transfer as text breaks it
 _DECOMPRESSORS = {  # by the bytes that a file starts with
