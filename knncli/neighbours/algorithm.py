@@ -7,12 +7,12 @@ from knncli.core.frozen import frozen
 from knncli.core.points import Points
 from knncli.neighbours.pairs import Pairs
 
-METHODS = ("auto", "brute", "str_tree", "kd_tree", "flat", "ivf", "boxes")
+METHODS = ("auto", "brute", "str_tree", "kd_tree", "flat", "ivf", "boxes", "multi_index")
 
 
 @frozen
 class Algorithm:
-    """A way to search. The fields after the first are for the scans: flat, ivf and boxes.
+    """A way to search. The fields after the first are for the scans: flat, ivf, boxes and multi_index.
 
     The trees take numbers alone. Missing values need brute, or an integer kernel with flat or boxes.
     """

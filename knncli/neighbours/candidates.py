@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from knncli.core.arrays import Floats, Ints
+from knncli.core.arrays import Bools, Floats, Ints
 from knncli.core.points import Points
 from knncli.core.ragged import group_order, ranges, rough_order_within, spread_sample, starts_of
 from knncli.metrics.exact import ExactDistance, rounding_noise, tie_limit
@@ -28,8 +28,15 @@ class Candidates:
     """
 
     def __init__(
-        self, exact: ExactDistance, queries: Points, k: int | None, to_thresholds: Callable[[Floats], Floats]
+        self,
+        exact: ExactDistance,
+        queries: Points,
+        k: int | None,
+        to_thresholds: Callable[[Floats], Floats],
+        is_new: Callable[[Ints, Ints], Bools] | None = None,
     ) -> None:
+        """Where a scan meets some pairs of a query and a row again, `is_new` tells them from the others."""
+        self._is_new = is_new
         self._exact, self._queries, self.k, self._to_thresholds = exact, queries, k, to_thresholds
         self._noise = rounding_noise(queries)
         self._nearest = np.empty((len(queries), 0))  # up to k of each query's smallest distances
@@ -74,9 +81,12 @@ class Candidates:
         self.lower_limits(tie_limit(self.guesses, self._noise))
 
     def offer(self, query: Ints, row: Ints, lower_bound: Floats) -> None:
-        """All three: (offers,). No pair may be offered twice."""
-        self._offers.append(Pairs(query, row.astype(np.intp, copy=False), lower_bound))
-        self._unsorted += len(row)
+        """All three: (offers,). No pair may come twice, unless `is_new` knows it."""
+        offers = Pairs(query, row.astype(np.intp, copy=False), lower_bound)
+        if self._is_new is not None:
+            offers = offers.take(np.flatnonzero(self._is_new(query, row)))
+        self._offers.append(offers)
+        self._unsorted += len(offers)
         if self._unsorted > MOST_PAIRS:
             self.finish()
 
@@ -133,11 +143,5 @@ def search_with_guesses(scan: Callable[[Points, bool], Candidates], queries: Poi
     """`scan` is told whether it may guess. A query with fewer than k rows within its guess gets another."""
     candidates = scan(queries, True)
     found = candidates.finish()
-    failed = found.kth_distances(len(queries), k) > candidates.guesses
-    if not failed.any():
-        return found
-    positions = np.flatnonzero(failed)
-    again = scan(queries.take(positions), False).finish()
-    again = Pairs(positions[again.query], again.point, again.distance)
-    found = Pairs.joined([found.take(np.flatnonzero(~failed[found.query])), again])
-    return found.take(group_order(found.query, len(queries)))
+    failed = np.flatnonzero(found.kth_distances(len(queries), k) > candidates.guesses)
+    return found.replaced(failed, scan(queries.take(failed), False).finish()) if len(failed) else found

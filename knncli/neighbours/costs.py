@@ -8,6 +8,7 @@ from knncli.core.frozen import frozen
 from knncli.core.points import Points
 
 SCAN_CALL = 4e5  # the NumPy calls that a flat or IVF scan makes for a block of queries, however small
+PROBE = 4e4  # the calls that some queries make to meet one tile
 TREE_CALL = 1e5
 TREE_IMPORT = 2.5e8  # loading scipy.spatial
 QUERIES_A_READ = 12  # reading a tile from memory takes as long as bounding it for so many queries
@@ -43,10 +44,13 @@ def brute_force(points: Points, job: Job) -> float:
     return job.expected * len(points) * pair
 
 
+def _packing(points: Points) -> float:
+    return len(points) * (40 + (40 if points.tfidf else 8) * points.values_per_row)
+
+
 def least_for_an_index(points: Points, job: Job) -> float:
     """Planning, packing the points, and the calls, before anything is searched."""
-    packing = len(points) * (40 + (40 if points.tfidf else 8) * points.values_per_row)
-    return packing + (2 + job.calls) * SCAN_CALL * (SPARSE_CALLS if points.tfidf else 1)
+    return _packing(points) + (2 + job.calls) * SCAN_CALL * (SPARSE_CALLS if points.tfidf else 1)
 
 
 def suits_brute_force(points: Points, job: Job) -> bool:
@@ -67,6 +71,12 @@ def integer_pair(points: Points, bits: int) -> float:
 def scan(points: Points, job: Job, pair: float) -> float:
     """A flat scan."""
     return job.scans * len(points) * pair + job.calls * SCAN_CALL
+
+
+def multi_index(points: Points, job: Job, groups: int, probes: float, pair: float) -> float:
+    """`probes` are those of one call, and `pair` is averaged over all pairs, skipped or not."""
+    for_each_group = _packing(points) + job.expected * job.k * OFFER / 4
+    return groups * for_each_group + job.calls * probes * PROBE + scan(points, job, pair)
 
 
 def projecting(width: int, components: int) -> float:

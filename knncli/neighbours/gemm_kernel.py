@@ -25,7 +25,7 @@ class GemmTile:
     rows: Ints  # (rows,)
     operand: Floats  # float32 (width + 2, rows)
     centre: Floats | None  # (width,), if the tile has its own origin
-    mismatches: Ints | None  # from `Mismatches.table`
+    mismatches: Ints | None  # from `Mismatches.of_rows`
 
 
 @frozen
@@ -49,7 +49,7 @@ class GemmKernel:
                 rows[part],
                 operand[part].T.copy(),
                 None if centres is None else centres[at],
-                None if self.mismatches is None else self.mismatches.table(points.take(part)),
+                None if self.mismatches is None else self.mismatches.of_rows(points.take(part)),
             )
             for at, part in enumerate(parts)
         ]
@@ -67,7 +67,7 @@ class GemmScanner:
         # With mismatches, scores are counted in their steps, so that the two can be added.
         self._score_unit = 1.0
         if kernel.mismatches is not None:
-            self._lines = kernel.mismatches.lines_of(queries)
+            self._codes = kernel.mismatches.of_queries(queries)
             self._score_unit = kernel.mismatches.score_step(kernel.precision.scale)
 
     def thresholds(self, limits: Floats) -> Floats:
@@ -85,17 +85,17 @@ class GemmScanner:
                     self._operand_of(asked, [Probe(slice(None), [tile])]) if shared is None else shared[some]
                 )
                 found = np.matmul(tile.operand[:, :count].T, operand.T, out=scores[done : done + count, some])
-                if self._mismatches is not None:
-                    found += self._mismatches.count(self._lines[:, asked], tile.mismatches)[:, :count].T
+                if self._mismatches is not None and tile.mismatches is not None:
+                    found += self._mismatches.count(self._codes[..., asked], tile.mismatches[:, :count]).T
                 done += count
         return scores
 
     def scan(self, candidates: Candidates, query_ids: Ints, probes: Sequence[Probe]) -> None:
         operand = self._operand_of(query_ids, probes)
         operand[:, -1] -= candidates.thresholds.take(query_ids)
-        lines = None if self._mismatches is None else self._lines[:, query_ids]
+        codes = None if self._mismatches is None else self._codes[..., query_ids]
         # Adding mismatches takes more passes over the scores, which had better stay in cache.
-        most_scores = SCORES_AT_ONCE if lines is None else SCORES_AT_ONCE // 4
+        most_scores = SCORES_AT_ONCE if codes is None else SCORES_AT_ONCE // 4
         hits = _Hits(self._buffer[: most_scores + WORD], candidates, query_ids, self._kernel.precision.error)
         for some, tiles in probes:
             for tile in tiles:
@@ -103,8 +103,8 @@ class GemmScanner:
                 for start in range(some.start, some.stop, step):
                     part = slice(start, min(start + step, some.stop))
                     scores = np.matmul(operand[part], tile.operand, out=hits.room(part, tile.rows))
-                    if self._mismatches is not None and lines is not None:
-                        scores += self._mismatches.count(lines[:, part], tile.mismatches)
+                    if self._mismatches is not None and codes is not None:
+                        scores += self._mismatches.count(codes[..., part], tile.mismatches)
         hits.offer()
 
     def _operand_of(self, query_ids: Ints, probes: Sequence[Probe]) -> Floats:

@@ -41,7 +41,7 @@ class IntegerTile:
     errors: Floats  # (rows,): the steps by which rounding may have lengthened a distance
     present: Ints | None  # (numbers and categories, rows): all bits set, or none where a value is missing
     shares: Floats  # (rows,): of the columns' weight that is present
-    mismatches: Ints | None = None  # from `Mismatches.table`
+    mismatches: Ints | None = None  # from `Mismatches.of_rows`
 
     def take(self, positions: Ints | slice) -> "IntegerTile":
         return replace(
@@ -101,8 +101,8 @@ class IntegerKernel:
         return [self.tile(rows[part], points.take(part)) for part in parts]
 
     def tile(self, rows: Ints, points: Points) -> IntegerTile:
-        table = None if self.mismatches is None else self.mismatches.table(points)
-        return replace(self.quantized(rows, points), mismatches=table)
+        codes = None if self.mismatches is None else self.mismatches.of_rows(points)
+        return replace(self.quantized(rows, points), mismatches=codes)
 
     def quantized(self, rows: Ints, points: Points) -> IntegerTile:
         signed = np.dtype(f"int{self.bits}")
@@ -145,7 +145,7 @@ class IntegerScanner:
 
     def __init__(self, kernel: IntegerKernel, queries: Points) -> None:
         self._kernel, self._queries = kernel, kernel.quantized(np.arange(len(queries)), queries)
-        self._lines = None if kernel.mismatches is None else kernel.mismatches.lines_of(queries)
+        self._codes = None if kernel.mismatches is None else kernel.mismatches.of_queries(queries)
         self._unsigned = np.dtype(f"uint{kernel.bits}")
         scratch_bytes = CACHED_BYTES + 2 * GROUP_COLUMNS[16] * kernel.tile_rows
         self._scratch = aligned_empty(scratch_bytes, np.uint8).view(f"int{kernel.bits}")
@@ -253,8 +253,8 @@ class IntegerScanner:
     def _mismatches(self, asked: IntegerTile, tile: IntegerTile) -> Ints:
         """uint8 (queries, rows), in the steps of `Mismatches`."""
         mismatches = self._kernel.mismatches
-        assert mismatches is not None and self._lines is not None and tile.mismatches is not None
+        assert mismatches is not None and self._codes is not None and tile.mismatches is not None
         totals = np.empty((len(asked.rows), len(tile.rows)), np.uint8)
-        for some in slices(len(totals), CACHED_BYTES // (3 * len(tile.rows))):
-            totals[some] = mismatches.count(self._lines[:, asked.rows[some]], tile.mismatches)
+        for some in slices(len(totals), CACHED_BYTES // tile.mismatches.size):
+            totals[some] = mismatches.count(self._codes[..., asked.rows[some]], tile.mismatches)
         return totals

@@ -1,6 +1,6 @@
 """An inverted file (IVF) made exact: a query probes every k-means cell that a bound cannot rule out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import chain, pairwise
 
 import numpy as np
@@ -14,7 +14,17 @@ from knncli.metrics.exact import ExactDistance
 from knncli.metrics.lower_bound import SPARE_BYTES, LowerBoundEmbedding
 from knncli.neighbours.balls import Balls
 from knncli.neighbours.candidates import Candidates, search_with_guesses
-from knncli.neighbours.kernel import BlockScanner, Kernel, Probe, Tile, probe_cells, seed_rows, stretches
+from knncli.neighbours.kernel import (
+    BlockScanner,
+    Kernel,
+    Probe,
+    Tile,
+    cut_at_cells,
+    leading_tiles,
+    probe_cells,
+    seed_rows,
+    stretches,
+)
 from knncli.neighbours.pairs import Pairs
 from knncli.neighbours.quantizer import CoarseQuantizer
 
@@ -49,13 +59,11 @@ class IVFSearch:
 
         def pack(part: slice) -> list[tuple[int, Tile]]:
             rows = by_cell[part]
-            cell = cell_of.take(rows)
-            parts = _cut_at_cells(cell, kernel.tile_rows)
-            owners = cell[[part.start for part in parts]]
+            owners, parts = cut_at_cells(cell_of.take(rows), kernel.tile_rows)
             some = packed.take(rows)
             coordinates = embedding.dense(some) if embedding.projection is None else coordinates_of(rows)
             tiles = kernel.tiles(rows, some, coordinates, quantizer.centres[owners], parts)
-            return list(zip(owners.tolist(), tiles, strict=True))
+            return list(zip(owners, tiles, strict=True))
 
         tasks = _runs_of_cells(np.bincount(cell_of), max(kernel.tile_rows, CACHED_VALUES // width))
         tiles: list[list[Tile]] = [[] for _ in range(cells)]
@@ -107,18 +115,10 @@ class IVFSearch:
         """k rows from around each query's own cell: (queries, k)."""
         rows = min(SEED_ROWS + SEED_ROWS_A_NEIGHBOUR * k, len(self.exact.points))
         probes = [
-            Probe(some, list(self._tiles_around(cell, rows)))
+            Probe(some, leading_tiles(self.tiles, self.quantizer.by_nearness[cell], rows))
             for cell, some in stretches(np.bincount(cell_of))
         ]
         return seed_rows(scanner, group_order(cell_of, len(self.tiles)), probes, rows, k)
-
-    def _tiles_around(self, cell: int, rows: int) -> Iterator[Tile]:
-        """As many of the nearest tiles as it takes to hold that many rows."""
-        for other in self.quantizer.by_nearness[cell]:
-            for tile in self.tiles[other]:
-                yield tile
-                if (rows := rows - len(tile.rows)) <= 0:
-                    return
 
 
 def _assigned(
@@ -165,13 +165,3 @@ def _runs_of_cells(sizes: Ints, rows: int) -> list[slice]:
     cell_starts = starts[starts.searchsorted(cuts, side="right") - 1]
     cuts = np.where(cuts - cell_starts < rows, cell_starts, cuts)
     return [slice(start, stop) for start, stop in pairwise(sorted({*cuts.tolist(), int(starts[-1])}))]
-
-
-def _cut_at_cells(cell_of: Ints, rows: int) -> list[slice]:
-    """Cut rows sorted by cell into parts of one cell each, and of at most `rows`."""
-    edges = np.flatnonzero(np.diff(cell_of, prepend=-1, append=-1)).tolist()
-    return [
-        slice(start + part.start, start + part.stop)
-        for start, stop in pairwise(edges)
-        for part in slices(stop - start, rows)
-    ]

@@ -8,8 +8,8 @@ get it back, so many small calls would leave the cores idle.
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, pairwise
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -96,6 +96,27 @@ def probe_cells(
             scanner.scan(
                 candidates, query_ids, [Probe(some, tiles[first + at]) for at, some in stretches(counts)]
             )
+
+
+def cut_at_cells(cell_of: Ints, rows: int) -> tuple[list[int], list[slice]]:
+    """Cut rows sorted by cell into parts of one cell and at most `rows`: each part's cell, and the parts."""
+    edges = np.flatnonzero(np.diff(cell_of, prepend=-1, append=-1)).tolist()
+    parts = [
+        slice(start + part.start, start + part.stop)
+        for start, stop in pairwise(edges)
+        for part in slices(stop - start, rows)
+    ]
+    return cell_of[[part.start for part in parts]].tolist(), parts
+
+
+def leading_tiles(tiles: list[list[Tile]], cells: Iterable[int], rows: int) -> list[Tile]:
+    """As many of the tiles of those cells, in turn, as it takes to hold that many rows."""
+    found = []
+    for tile in chain.from_iterable(map(tiles.__getitem__, cells)):
+        found.append(tile)
+        if (rows := rows - len(tile.rows)) <= 0:
+            break
+    return found
 
 
 def stretches(counts: Ints) -> list[tuple[int, slice]]:

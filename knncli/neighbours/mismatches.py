@@ -1,8 +1,4 @@
-"""Compare categories by table lookup, as product quantization does, however many levels they have.
-
-A tile holds, for each level that a query may have, a byte for each row: what their mismatch costs. A query
-then adds up one line of that table for each category. One-hot columns cost a product for every level.
-"""
+"""Compare categories by their codes, a byte each. One-hot columns would cost a product for every level."""
 
 import numpy as np
 
@@ -10,18 +6,16 @@ from knncli.core.arrays import Ints
 from knncli.core.frozen import frozen
 from knncli.core.points import MISSING, UNSEEN, Points
 from knncli.metrics.exact import ExactDistance
-from knncli.metrics.lower_bound import SPARE_BYTES
 
 MOST_STEPS = 255
-FEWEST_BUCKETS, MOST_BUCKETS = 16, 64  # a category's levels share that many lines, as memory allows
-OTHER_LINES = 3  # after the buckets: for a level that no point has, a missing one, and an unseen one
+UNSEEN_BYTE, MISSING_BYTE = 254, 255  # levels take the bytes below, and share them if there are more
 
 
 @frozen
 class Mismatches:
     """A lower bound, in steps, on the sum over the categories of (difference / unit) ** power.
 
-    With an infinite power it is on the largest difference / unit. Levels that share a bucket count as equal,
+    With an infinite power it is on the largest difference / unit. Levels that share a byte count as equal,
     and costs are rounded down. Both can only lower the bound.
     """
 
@@ -29,51 +23,45 @@ class Mismatches:
     categories: list[int]
     power: float
     unit: float
-    levels: Ints  # (categories,)
-    buckets: Ints  # (categories,)
 
     @staticmethod
     def fit(
         exact: ExactDistance, categories: list[int], power: float, least_unit: float = 1e-300
     ) -> "Mismatches":
-        sizes, levels = exact.mismatches[categories], exact.points.level_counts()[categories]
+        sizes = exact.mismatches[categories]
         largest = max(float(sizes.max()), 1e-300)
         unit = largest / MOST_STEPS
         if power != np.inf:  # the largest cost is a whole number of steps, so that equal weights lose nothing
             steps = max(1, MOST_STEPS // max(1, float(np.sum((sizes / largest) ** power))))
             unit = largest / steps ** (1 / power)
-        affordable = SPARE_BYTES // (len(exact.points) * len(categories))
-        buckets = np.minimum(levels, min(max(affordable, FEWEST_BUCKETS), MOST_BUCKETS))
-        return Mismatches(exact, categories, power, max(unit, least_unit), levels, buckets)
+        return Mismatches(exact, categories, power, max(unit, least_unit))
 
     def score_step(self, scale: float) -> float:
         """What one step adds to a squared distance, where coordinates are multiplied by `scale`."""
         return (self.unit * scale) ** 2
 
-    def table(self, points: Points) -> Ints:
-        """uint8 (lines, rows)."""
-        lines = []
-        for category, buckets in zip(self.categories, self.buckets, strict=True):
-            codes = points.codes[:, category]
-            costs = np.full(buckets + OTHER_LINES, self.exact.mismatches[category])
-            costs[MISSING], costs[UNSEEN] = 0, self.exact.metric.code_weights[category]
-            steps = (costs / self.unit) ** (1 if self.power == np.inf else self.power) + 1e-9
-            lines.append(steps.astype(np.uint8)[:, None] * (codes != MISSING))
-            lines[-1][codes % buckets, np.arange(len(codes))] = 0
-        return np.vstack(lines)
+    def of_rows(self, points: Points) -> Ints:
+        """Their codes: uint8 (categories, rows)."""
+        codes = points.codes.T[self.categories]
+        as_bytes = (codes - codes // UNSEEN_BYTE * UNSEEN_BYTE).astype(np.uint8, order="C")  # % is slower
+        as_bytes[codes == UNSEEN], as_bytes[codes == MISSING] = UNSEEN_BYTE, MISSING_BYTE
+        return as_bytes
 
-    def lines_of(self, queries: Points) -> Ints:
-        """Where each query's levels are in a table: (categories, queries)."""
-        codes, sizes = queries.codes[:, self.categories], self.buckets + OTHER_LINES
-        lines = np.where(
-            codes < 0, sizes + codes, np.where(codes < self.levels, codes % self.buckets, self.buckets)
-        )
-        return np.ascontiguousarray((lines + np.cumsum(sizes) - sizes).T)
+    def of_queries(self, queries: Points) -> Ints:
+        """Their codes, and the steps that it costs to differ from each: uint8 (2, categories, queries)."""
+        costs = self.exact.query_mismatches(queries.codes) * (queries.codes != MISSING)
+        steps = (costs.T[self.categories] / self.unit) ** (1 if self.power == np.inf else self.power) + 1e-9
+        return np.stack([self.of_rows(queries), steps.astype(np.uint8)])
 
-    def count(self, lines: Ints, table: Ints) -> Ints:
-        """uint8 (queries, rows)."""
+    def count(self, asked: Ints, rows: Ints) -> Ints:
+        """From `of_queries` and `of_rows` to uint8 (queries, rows)."""
+        codes, steps = asked[..., None]
+        differ = (codes != rows[:, None]).view(np.uint8)
+        if self.exact.metric.skips_missing and (rows == MISSING_BYTE).any():
+            differ &= (rows != MISSING_BYTE).view(np.uint8)[:, None]
         gather = np.maximum if self.power == np.inf else np.add
-        totals = table.take(lines[0], axis=0)
-        for of_category in lines[1:]:
-            gather(totals, table.take(of_category, axis=0), out=totals)
-        return totals
+        if (steps == steps[0]).all():
+            totals = gather.reduce(differ, 0, np.uint8)
+            return np.multiply(totals, steps[0], out=totals)
+        differ *= steps
+        return gather.reduce(differ, 0, np.uint8)

@@ -38,6 +38,12 @@ class Pairs:
             return self.take(self.distance.argsort())
         return self.take(order_within(self.query, queries, self.distance))
 
+    def replaced(self, queries: Ints, others: "Pairs") -> "Pairs":
+        """With other sorted pairs for some queries, which `others` numbers by their place in `queries`."""
+        kept = self.take(np.flatnonzero(~np.isin(self.query, queries, kind="table")))
+        joined = Pairs.joined([kept, Pairs(queries[others.query], others.point, others.distance)])
+        return joined.take(np.argsort(joined.query, kind="stable"))
+
     def kth_distances(self, queries: int, k: int) -> Floats:
         """Of sorted pairs: (queries,), infinite for a query that has fewer than k."""
         starts = self.query.searchsorted(np.arange(queries + 1))

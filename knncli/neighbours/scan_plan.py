@@ -1,5 +1,6 @@
 """Plan a scan: flat or by cells, with which kernel, and over which coordinates."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -20,6 +21,7 @@ from knncli.neighbours.integer_kernel import IntegerKernel
 from knncli.neighbours.ivf import IVFSearch
 from knncli.neighbours.kernel import Kernel
 from knncli.neighbours.mismatches import Mismatches
+from knncli.neighbours.multi_index import MultiIndexSearch, cheapest_groups
 from knncli.neighbours.precision import Precision
 from knncli.neighbours.quantizer import CoarseQuantizer
 from knncli.neighbours.sparse_kernel import SparseKernel
@@ -27,6 +29,8 @@ from knncli.neighbours.trial import Trial
 
 GEMM_POWERS = (1.6, 4.0)  # between these, Euclidean distance is a tight enough bound
 WORTH_A_TRIAL = 1e7  # nanoseconds of scanning
+WORTH_HASHING = 1e8
+CLEARLY_CHEAPER = 0.25  # than a flat scan, so that a trial of cells would cost more than it could save
 FEWEST_QUERIES_FOR_CELLS = 200  # assigning the points to cells costs about as much as scanning for so many
 CELLS_SQUARED_A_QUERY = 8  # see `_cell_count`
 MOST_CELLS = 2000  # each query is compared with every centre
@@ -55,12 +59,12 @@ class _Scan:
     pair_cost: float = 0.0  # averaged over all pairs, skipped or not
 
     def build(self, exact: ExactDistance, job: Job) -> Plan:
-        kernel = self._kernel(exact, job)
+        kernel = self.kernel(exact, job)
         if self.algorithm.method == "ivf" and self.quantizer is not None:
             return Plan(self.algorithm, IVFSearch.build(exact, self.embedding, kernel, self.quantizer))
         return Plan(self.algorithm, FlatSearch.build(exact, self.embedding, kernel, job.k))
 
-    def _kernel(self, exact: ExactDistance, job: Job) -> Kernel:
+    def kernel(self, exact: ExactDistance, job: Job) -> Kernel:
         if self.algorithm.kernel != "gemm":
             return _integer_kernel(exact, job, self.algorithm)
         mismatches = None
@@ -69,7 +73,8 @@ class _Scan:
             mismatches = Mismatches.fit(exact, categories, 2, least_unit=1e-3 / self.precision.scale)
         if self.embedding.has_sparse_part:
             return SparseKernel(self.embedding, self.precision, mismatches, _tile_rows(job, SPARSE_TILE_ROWS))
-        rows = _tile_rows(job, CELL_TILE_ROWS if self.algorithm.method == "ivf" else GEMM_TILE_ROWS)
+        rows = CELL_TILE_ROWS if self.algorithm.method == "ivf" else GEMM_TILE_ROWS
+        rows = _tile_rows(job, rows if mismatches is None else LONG_TILE_ROWS)
         return GemmKernel(self.embedding, self.precision, mismatches, self.algorithm.centred_cells, rows)
 
 
@@ -81,12 +86,30 @@ def cheapest(exact: ExactDistance, job: Job) -> Plan:
         embeddings.append(_embedding(exact, job, one_hot=False))
     samples = [embedding.dense(points.take(spread_sample(len(points), 255))) for embedding in embeddings]
     options = [_flat(exact, kernel, *both) for both in zip(embeddings, samples, strict=True)]
-    worth_a_trial = costs.scan(points, job, min(option.pair_cost for option in options)) > WORTH_A_TRIAL
-    if worth_a_trial and not embeddings[0].has_sparse_part and job.scans >= FEWEST_QUERIES_FOR_CELLS:
+    flat_cost = costs.scan(points, job, min(option.pair_cost for option in options))
+    is_dense = not embeddings[0].has_sparse_part
+    hashed, hashed_cost = None, np.inf
+    can_hash = is_dense and points.codes.shape[1] and len(job.queries) >= FEWEST_QUERIES_FOR_CELLS
+    if can_hash and flat_cost > WORTH_HASHING:
+        hashed, hashed_cost = _hashed(exact, job, options[-1])
+        if hashed_cost < CLEARLY_CHEAPER * flat_cost:
+            return hashed()
+    if flat_cost > WORTH_A_TRIAL and is_dense and job.scans >= FEWEST_QUERIES_FOR_CELLS:
         trial = Trial.run(exact, embeddings[0], job)
         trials = [trial, *map(trial.with_embedding, embeddings[1:])]
         options = [_after_trial(exact, *both) for both in zip(options, trials, strict=True)]
-    return min(options, key=lambda option: option.pair_cost).build(exact, job)
+    best = min(options, key=lambda option: option.pair_cost)
+    if hashed is not None and hashed_cost < costs.scan(points, job, best.pair_cost):
+        return hashed()
+    return best.build(exact, job)
+
+
+def _hashed(exact: ExactDistance, job: Job, scan: _Scan) -> tuple[Callable[[], Plan], float]:
+    """A way to build multi-index hashing over a flat scan, and what the job would then cost."""
+    flat = FlatSearch.build(exact, scan.embedding, scan.kernel(exact, job), job.k)
+    groups, cost = cheapest_groups(flat, job, scan.pair_cost)
+    algorithm = replace(scan.algorithm, method="multi_index")
+    return lambda: Plan(algorithm, MultiIndexSearch.build(flat, groups)), cost
 
 
 def with_missing_values(exact: ExactDistance, job: Job) -> Plan:
@@ -112,6 +135,8 @@ def as_told(exact: ExactDistance, job: Job, wanted: Algorithm) -> Searcher:
         embedding = _embedding(exact, job, one_hot=False)
         return FlatSearch.build(exact, embedding, _integer_kernel(exact, job, wanted), job.k)
     trial = Trial.run(exact, _embedding(exact, job, wanted.one_hot), job)
+    if wanted.method == "multi_index":
+        return _hashed(exact, job, _flat(exact, wanted.kernel, trial.embedding, trial.rows))[0]().searcher
     if wanted.projected:
         trial = trial.projected(trial.rows.shape[1] // 2)
     precision = _precision(exact, trial.embedding, trial.rows)

@@ -30,7 +30,7 @@ class SparseTile:
     operand: Floats  # float32 (rows, width + 2)
     postings: csr.Matrix  # float32 (terms, rows)
     dense_norms: Floats  # (rows,)
-    mismatches: Ints | None  # from `Mismatches.table`
+    mismatches: Ints | None  # from `Mismatches.of_rows`
 
 
 @frozen
@@ -48,9 +48,9 @@ class SparseKernel:
         terms = (terms * self.precision.scale).astype(np.float32)
 
         def tile(part: slice) -> SparseTile:
-            table = None if self.mismatches is None else self.mismatches.table(points.take(part))
+            codes = None if self.mismatches is None else self.mismatches.of_rows(points.take(part))
             return SparseTile(
-                rows[part], operand[part], terms[part].T.tocsr(), _dense_norms(operand[part]), table
+                rows[part], operand[part], terms[part].T.tocsr(), _dense_norms(operand[part]), codes
             )
 
         return list(map(tile, parts))
@@ -69,7 +69,7 @@ class SparseScanner:
         self._dense_norms = _dense_norms(self._operand)
         self._terms = (terms * (-2 * kernel.precision.scale)).astype(np.float32)
         if kernel.mismatches is not None:
-            self._lines = kernel.mismatches.lines_of(queries)
+            self._codes = kernel.mismatches.of_queries(queries)
 
     def thresholds(self, limits: Floats) -> Floats:
         radii = self._kernel.embedding.radii(limits, self._queries, self._coordinates)
@@ -134,7 +134,7 @@ class SparseScanner:
         scores += self._operand[query] @ tile.operand.T
         if (mismatches := self._kernel.mismatches) is not None and tile.mismatches is not None:
             step = np.float32(mismatches.score_step(self._kernel.precision.scale))
-            scores += mismatches.count(self._lines[:, query], tile.mismatches) * step
+            scores += mismatches.count(self._codes[..., query], tile.mismatches) * step
         return scores
 
 

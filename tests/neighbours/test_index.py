@@ -14,7 +14,9 @@ from knncli.core.points import MISSING, UNSEEN, Points
 from knncli.core.ragged import spread_sample
 from knncli.core.threads import limited_to
 from knncli.metrics.metric import Metric
+from knncli.neighbours import multi_index, scan_plan
 from knncli.neighbours.algorithm import Algorithm
+from knncli.neighbours.candidates import CHECKED_QUERIES
 from knncli.neighbours.flat import sample_size
 from knncli.neighbours.index import Index
 
@@ -52,6 +54,8 @@ FOR_NUMBERS = SCANS | {"STR tree": Algorithm("str_tree"), "k-d tree": Algorithm(
 FOR_CATEGORIES = SCANS | {
     "flat, by code": Algorithm("flat", one_hot=False),
     "ivf, by code": Algorithm("ivf", one_hot=False),
+    "multi-index": Algorithm("multi_index", one_hot=False),
+    "multi-index, 16 bits": Algorithm("multi_index", "int16"),
     "auto": Algorithm(),
 }
 FLOAT64_ROUNDING = 1e-12  # float32 errs by 6e-8
@@ -190,6 +194,60 @@ def test_categories_act_as_one_hot_columns(algorithm, metric, numbers, levels, w
     assert_exact(
         index, points.take(slice(700, None)), k, one_hot_distances(points, weights, 700, POWERS[metric])
     )
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev", "minkowski:3"])
+@pytest.mark.parametrize(
+    ("numbers", "levels"), [(2, (40,)), (1, (12, 12, 12)), (0, (6,) * 8), (3, (30, 30, 2))]
+)
+def test_hashing_by_category_loses_no_neighbour_and_lists_none_twice(metric, numbers, levels):
+    points, weights = categories(numbers, levels, 6300, 1), np.linspace(1, 0.8, len(levels))
+    rows, queries = points.take(slice(0, 6000)), points.take(slice(6000, None))
+    expected = one_hot_distances(points, weights, 6000, POWERS[metric])
+    kernel = "gemm" if metric in ("euclidean", "minkowski:3") else "int16"
+    index = Index(rows, Metric(metric, weights), algorithm=Algorithm("multi_index", kernel, one_hot=False))
+    assert_exact(index, queries, 4, expected)
+    radius = np.quantile(expected, 0.002) + 1e-6
+    found = np.zeros(expected.shape, int)
+    for part in index.matches(queries, radius=radius):
+        np.add.at(found, (part.query, part.row), 1)
+    np.testing.assert_array_equal(found, expected <= radius)
+
+
+@pytest.mark.parametrize("groups", [1, 2, 3, 6])
+def test_any_grouping_of_the_categories_gives_the_same_neighbours(groups, monkeypatch):
+    levels, weights = (5, 7, 3, 9, 4, 6), np.array([1, 2, 1, 0.5, 1, 1])
+    dealt = [
+        multi_index.Group([*range(at, 6, groups)], np.array(levels[at::groups]), 11) for at in range(groups)
+    ]
+    monkeypatch.setattr(scan_plan, "cheapest_groups", lambda *_: (dealt, 0.0))
+    points = categories(1, levels, 3100, 1)
+    index = Index(
+        points.take(slice(0, 3000)), Metric("euclidean", weights), algorithm=FOR_CATEGORIES["multi-index"]
+    )
+    assert_exact(index, points.take(slice(3000, None)), 7, one_hot_distances(points, weights, 3000, 2))
+
+
+def test_the_planner_hashes_categories_that_neighbours_share():
+    rng = np.random.default_rng(0)
+    points = Points(rng.normal(size=(60_000, 2)), rng.integers(0, 40, (60_000, 2), np.int32))
+    index = Index(points.take(slice(0, 50_000)), Metric("euclidean", np.ones(2)))
+    distances = index.nearest(points.take(slice(50_000, None)), 5)[1]
+    assert index.algorithm.method == "multi_index"
+    expected = one_hot_distances(points.take(slice(0, 50_100)), np.ones(2), 50_000, 2)
+    np.testing.assert_allclose(distances[:100], np.sort(expected)[:, :5], rtol=FLOAT64_ROUNDING)
+
+
+@pytest.mark.parametrize("algorithm", ["flat", "ivf"])
+def test_a_limit_guessed_from_bounds_that_were_out_of_order_costs_no_neighbour(algorithm):
+    """The queries that are checked have tight bounds. Float32 blurs those of a few far ones."""
+    data = np.random.default_rng(3).normal(size=(5000, 6))
+    far_queries = np.setdiff1d(np.arange(1000), spread_sample(1000, CHECKED_QUERIES))[::90]
+    data[:400] += 3000
+    data[4000 + far_queries] += 3000
+    with limited_to(1):
+        index = Index(Points.of(data[:4000]), Metric(), algorithm=algorithm)
+        assert_exact(index, Points.of(data[4000:]), 8, oracle.distances(data[:4000], data[4000:]))
 
 
 @pytest.mark.parametrize("leave_out", [False, True])
