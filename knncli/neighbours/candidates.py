@@ -90,10 +90,10 @@ class Candidates:
         if self._unsorted > MOST_PAIRS:
             self.finish()
 
-    def tighten(self) -> None:
+    def tighten(self, worth_sorting: float = WORTH_SORTING) -> None:
         """Lower each query's limit by its k most promising offers."""
         k, count = self.k, len(self.limits)
-        if k is None or self._unsorted < WORTH_SORTING * k * count:
+        if k is None or self._unsorted <= worth_sorting * k * count:
             return
         offers = Pairs.joined(self._offers)
         order = rough_order_within(offers.query, count, offers.distance)

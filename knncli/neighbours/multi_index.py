@@ -190,11 +190,11 @@ class MultiIndexSearch:
             query_ids = waiting.take(group_order(buckets, len(table.tiles)))
             scanner.scan(candidates, query_ids, [probe for probe in probes if probe.tiles])
             scanned.append((own, table.bucket_of))
-            found = candidates.finish()
+            candidates.tighten(worth_sorting=0)
             waiting = np.flatnonzero(candidates.limits >= bounds)
             if not len(waiting):
                 break
-        return found, waiting
+        return candidates.finish(), waiting
 
     def _seeds(self, scanner: BlockScanner, buckets: Ints, k: int) -> Ints:
         """k rows from each query's first bucket, or from the next ones if that is small: (queries, k)."""

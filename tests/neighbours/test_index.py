@@ -13,10 +13,11 @@ from knncli.core import csr
 from knncli.core.points import MISSING, UNSEEN, Points
 from knncli.core.ragged import spread_sample
 from knncli.core.threads import limited_to
+from knncli.metrics.exact import ExactDistance
 from knncli.metrics.metric import Metric
 from knncli.neighbours import multi_index, scan_plan
 from knncli.neighbours.algorithm import Algorithm
-from knncli.neighbours.candidates import CHECKED_QUERIES
+from knncli.neighbours.candidates import CHECKED_QUERIES, Candidates, search_with_guesses
 from knncli.neighbours.flat import sample_size
 from knncli.neighbours.index import Index
 
@@ -238,16 +239,27 @@ def test_the_planner_hashes_categories_that_neighbours_share():
     np.testing.assert_allclose(distances[:100], np.sort(expected)[:, :5], rtol=FLOAT64_ROUNDING)
 
 
-@pytest.mark.parametrize("algorithm", ["flat", "ivf"])
-def test_a_limit_guessed_from_bounds_that_were_out_of_order_costs_no_neighbour(algorithm):
-    """The queries that are checked have tight bounds. Float32 blurs those of a few far ones."""
-    data = np.random.default_rng(3).normal(size=(5000, 6))
-    far_queries = np.setdiff1d(np.arange(1000), spread_sample(1000, CHECKED_QUERIES))[::90]
-    data[:400] += 3000
-    data[4000 + far_queries] += 3000
-    with limited_to(1):
-        index = Index(Points.of(data[:4000]), Metric(), algorithm=algorithm)
-        assert_exact(index, Points.of(data[4000:]), 8, oracle.distances(data[:4000], data[4000:]))
+def test_a_limit_guessed_from_bounds_that_were_out_of_order_costs_no_neighbour():
+    """The bounds are exact for the queries that are checked, and loose for all the others."""
+    rng = np.random.default_rng(3)
+    rows, queries = (Points.of(rng.normal(size=(count, 4))) for count in (200, 600))
+    scans = []
+
+    def scan(asked, may_guess):
+        scans.append(len(asked))
+        looseness = rng.uniform(0.5, 1, (len(asked), len(rows)))
+        looseness[spread_sample(len(asked), CHECKED_QUERIES)] = 1
+        bounds = oracle.distances(rows.numbers, asked.numbers) * looseness * 0.999
+        candidates = Candidates(ExactDistance(rows, Metric()), asked, 5, lambda limits: limits)
+        candidates.seed(np.argsort(bounds)[:, :5], may_guess=may_guess)
+        hits = bounds <= candidates.thresholds[:, None]
+        candidates.offer(*np.nonzero(hits), bounds[hits])
+        return candidates
+
+    found = search_with_guesses(scan, queries, 5)
+    assert 0 < scans[1] < scans[0]
+    expected = np.argsort(oracle.distances(rows.numbers, queries.numbers))[:, :5]
+    np.testing.assert_array_equal(found.point.reshape(-1, 5), expected)
 
 
 @pytest.mark.parametrize("leave_out", [False, True])
