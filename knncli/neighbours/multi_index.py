@@ -179,11 +179,12 @@ class MultiIndexSearch:
 
         scanner = self.flat.kernel.scanner(queries, self.flat.embedding.dense(queries))
         candidates = Candidates(exact, queries, k, scanner.thresholds, is_new)
-        candidates.lower_limits(limits)
+        all_bounds = lower_bounds(exact, self.groups, queries)
+        # A query that needs any row beyond the last bound gets a flat scan anyway.
+        candidates.lower_limits(np.minimum(limits, all_bounds[-1]))
         if k is not None:
             candidates.seed(self._seeds(scanner, own_buckets[0], k), may_guess=False)
         waiting = np.arange(len(queries))
-        all_bounds = lower_bounds(exact, self.groups, queries)
         for table, own, bounds in zip(self.tables, own_buckets, all_bounds, strict=True):
             buckets = own.take(waiting)
             probes = [Probe(some, table.tiles[at]) for at, some in stretches(np.bincount(buckets))]
@@ -194,7 +195,8 @@ class MultiIndexSearch:
             waiting = np.flatnonzero(candidates.limits >= bounds)
             if not len(waiting):
                 break
-        return candidates.finish(), waiting
+        found = candidates.finish()
+        return found, np.flatnonzero(candidates.limits >= all_bounds[-1])
 
     def _seeds(self, scanner: BlockScanner, buckets: Ints, k: int) -> Ints:
         """k rows from each query's first bucket, or from the next ones if that is small: (queries, k)."""
