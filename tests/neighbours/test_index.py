@@ -215,6 +215,18 @@ def test_hashing_by_category_loses_no_neighbour_and_lists_none_twice(metric, num
     np.testing.assert_array_equal(found, expected <= radius)
 
 
+@pytest.mark.parametrize("algorithm", FOR_CATEGORIES)
+def test_a_row_with_an_unseen_level_matches_a_query_with_one(algorithm):
+    """Validation encodes every row with what one fold has seen."""
+    rng = np.random.default_rng(0)
+    points = Points(rng.normal(0, 0.3, (900, 2)), rng.integers(UNSEEN, 5, (900, 2), np.int32))
+    rows, queries = points.take(slice(0, 800)), points.take(slice(800, None))
+    squares = np.where(queries.codes == UNSEEN, 1, 2)[:, None] * (queries.codes[:, None] != rows.codes)
+    expected = np.sqrt(oracle.distances(rows.numbers, queries.numbers) ** 2 + squares.sum(axis=2))
+    index = Index(rows, Metric("euclidean", np.ones(2)), algorithm=FOR_CATEGORIES[algorithm])
+    assert_exact(index, queries, 5, expected)
+
+
 @pytest.mark.parametrize("groups", [1, 2, 3, 6])
 def test_any_grouping_of_the_categories_gives_the_same_neighbours(groups, monkeypatch):
     levels, weights = (5, 7, 3, 9, 4, 6), np.array([1, 2, 1, 0.5, 1, 1])
