@@ -16,7 +16,7 @@ from knncli.core.options.columns import ColumnOptions, TargetOptions
 from knncli.core.options.predicting import FitOptions
 from knncli.core.options.running import RunOptions
 from knncli.core.points import MISSING
-from knncli.core.pool import workers
+from knncli.core.pool import CLUSTER_BLOCK, workers
 from knncli.core.report import Reporter
 from knncli.core.threads import slices
 from knncli.core.wording import counted, quoted
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FOR_LABELS = ("task", "weights", "balance", "effort")  # the options that say how labels are predicted
-ROWS_AT_ONCE, CLUSTER_BLOCK = 32_768, 2048
+ROWS_AT_ONCE = 32_768
 
 
 def audit(table: Origin, **options: Unpack[AuditKeywords]) -> "pd.DataFrame":
@@ -60,7 +60,9 @@ def findings(origin: Origin, keywords: Mapping[str, Any], reporter: Reporter, li
     options, cluster = CleaningOptions.of(keywords), RunOptions.of(keywords).cluster
     if wanted.target is None:
         given = [flag(name) for name in FOR_LABELS if keywords.get(name)]
-        if given := given + ["--scale learned"] * (fitting.scale == "learned"):
+        if fitting.scale == "learned":
+            given.append("--scale learned")
+        if given:
             raise UsageError(f"{given[0]} is for checking labels. Name their column with -t")
     table, metric = read_whole_table(origin, keywords, reporter), definition(fitting.metric)
     kept, training = kept_columns(table, options), None
@@ -72,8 +74,7 @@ def findings(origin: Origin, keywords: Mapping[str, Any], reporter: Reporter, li
     inferred = infer_schema(
         table, columns, metric, reporter if training is None else Reporter(), reserved, matching=True
     )
-    for line in inferred.summary:
-        reporter.note(line)
+    reporter.note_each(inferred.summary)
     if (comparable := int(inferred.comparable.sum())) < 2:
         raise DataError(f"{table.name} has {counted(comparable, 'row')} to compare, and an audit needs two")
     if comparable < len(table):
@@ -143,10 +144,8 @@ def _labels(
 ) -> Labels:
     table, data = training.table, training.data
     data = data.with_rows(data.rows[training.comparable[data.rows]])
-    if (
-        len(data.rows) < 2
-        or (checker := LabelChecker.of(data, training.comparable, fitting, listed)).group_count < 2
-    ):
+    checker = LabelChecker.of(data, training.comparable, fitting, listed) if len(data.rows) > 1 else None
+    if checker is None or checker.group_count < 2:
         raise DataError(f"checking {quoted(data.target.name)} needs two different rows that have one")
     check_k(fitting.k, len(data.rows), table)
     if (copies := len(data.rows) - checker.group_count) > 0:
@@ -154,7 +153,8 @@ def _labels(
     parts = []
     with reporter.stage("Checking labels", checker.folds), workers(checker, cluster, threads=True) as pool:
         for part in pool.map(LabelChecker.check, range(checker.folds)):
-            parts += [] if part is None else [part]
+            if part is not None:
+                parts.append(part)
             reporter.advance(1)
     checked = Checked.joined(parts)
     for text in leak_warnings(data):
@@ -163,9 +163,8 @@ def _labels(
     prediction = _by_row(
         checked.prediction, checked.rows, len(table), MISSING if data.class_count else np.nan
     )
-    return Labels(
-        data, prediction, doubt, sorted(checked.cases, key=lambda case: (-doubt[case.row], case.row))[:listed]
-    )
+    worst = sorted(checked.cases, key=lambda case: (-doubt[case.row], case.row))[:listed]
+    return Labels(data, prediction, doubt, worst)
 
 
 def _by_row(values: AnyArray, rows: Ints, count: int, empty: float = np.nan) -> AnyArray:

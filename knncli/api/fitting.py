@@ -79,8 +79,7 @@ def fitted(training: TrainingSet, reporter: Reporter) -> FittedModel:
 def describe(model: FittedModel, reporter: Reporter, *, is_narrowed: bool) -> None:
     """What predict says of the model that answers. A narrowed one compares only what -q names."""
     options = model.training.options
-    for text in model.notes:
-        reporter.note(text)
+    reporter.note_each(model.notes)
     if options.agghoo:
         from knncli.model.agghoo import HELD_OUT
 

@@ -60,8 +60,7 @@ def imputed(
         raise UsageError("--keep names no column, so there would be nothing to write")
     check_k(fitting.k, len(table), table)
     inferred = infer_schema(table, comparing, definition(fitting.metric), reporter)
-    for line in inferred.summary:
-        reporter.note(line)
+    reporter.note_each(inferred.summary)
     columns = _incomplete_columns(table, inferred, options, comparing, reporter)
     filled: list[FilledColumn] = []
     fills: list[FilledCells] = []

@@ -12,11 +12,11 @@ from knncli.api.remarks import Remarks
 from knncli.api.streams import query_streams
 from knncli.core.arrays import Ints
 from knncli.core.errors import UsageError
-from knncli.core.options.base import flag
+from knncli.core.options.base import flag, require_one
 from knncli.core.options.predicting import PredictOptions
 from knncli.core.options.reading import ReadOptions
 from knncli.core.options.running import RunOptions
-from knncli.core.pool import Workers, check_cluster, workers
+from knncli.core.pool import CLUSTER_BLOCK, Workers, check_cluster, workers
 from knncli.core.report import Reporter
 from knncli.core.threads import slices
 from knncli.core.wording import listed
@@ -34,7 +34,6 @@ from knncli.render.predictions import Batch, neighbour_columns, query_columns
 
 CELLS_AT_ONCE = 1_500_000  # of output
 NEIGHBOUR_FIELDS = 6  # query, prediction, rank, row, distance, weight
-CLUSTER_BLOCK = 2048  # queries in one job
 NOTED_COLUMNS, LEAST_NOTED_SHARE = 6, 0.005  # in the note on importance; a smaller share would print as 0%
 
 # Predicts from the queries' values, and tells the callback how many are done.
@@ -106,11 +105,7 @@ def predictions(
 
 def _check_sources(options: PredictOptions, has_queries: bool) -> None:
     sources = {"a file of queries": has_queries, "-q": options.query, "--fill": options.fill}
-    given = [name for name, present in sources.items() if present]
-    if not given:
-        raise UsageError("nothing to predict")
-    if len(given) > 1:
-        raise UsageError(f"give only one of {' and '.join(given)}")
+    require_one(sources, "nothing to predict")
 
 
 def _check_request(training: TrainingSet, options: PredictOptions) -> None:
@@ -140,8 +135,7 @@ def _check_keep(training: TrainingSet, queries: Table, options: PredictOptions) 
 
 def _stream_model(training: TrainingSet, ready: FittedModel | None, reporter: Reporter) -> FittedModel:
     """Say which columns are compared, and fit them unless a model is ready."""
-    for text in training.summary:
-        reporter.note(text)
+    reporter.note_each(training.summary)
     return fitted(training, reporter) if ready is None else ready
 
 

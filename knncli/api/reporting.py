@@ -39,11 +39,9 @@ def fit_and_report(
         # A fault in these shows before the long work of fitting.
         positive = positive_class(keywords.get("positive"), training.data.target)
         training.find_kept(keywords.get("keep") or ())
-        for text in training.summary:
-            reporter.note(text)
+        reporter.note_each(training.summary)
         model = fitted(training, reporter)
-    for text in model.notes:
-        reporter.note(text)
+    reporter.note_each(model.notes)
     with reporter.stage("Validating"):
         return model, report_of(model, positive)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from knncli.core.arrays import Ints
 from knncli.core.options.searching import SearchOptions
-from knncli.core.pool import Workers
+from knncli.core.pool import CLUSTER_BLOCK, Workers
 from knncli.core.report import Reporter
 from knncli.core.threads import slices
 from knncli.encode.features import Values, take
@@ -19,7 +19,6 @@ from knncli.render.matches import Lines, Sides
 # Runs of queries grow between these sizes: a screen needs only the first, and long ones are more efficient.
 FIRST_QUERIES, MOST_QUERIES = 1 << 10, 1 << 16
 GROWTH = 3  # a run's size, in multiples of all the queries before it
-CLUSTER_BLOCK = 2048  # queries in a worker's task
 
 Task = tuple[Sequence[Values], int | None, float | None, Ints | None]  # the arguments of `Searcher.matches`
 

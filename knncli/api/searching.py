@@ -13,7 +13,7 @@ from knncli.api.search_batches import batch_lines
 from knncli.api.search_queries import Stream, file_queries, own_rows, typed_queries
 from knncli.api.search_subject import Subject, open_subject
 from knncli.core.errors import UsageError
-from knncli.core.options.base import Names
+from knncli.core.options.base import Names, require_one
 from knncli.core.options.reading import ReadOptions
 from knncli.core.options.running import RunOptions
 from knncli.core.options.searching import SearchKeywords, SearchOptions
@@ -50,8 +50,7 @@ def found_lines(
     """At least one run of lines, in the order of the queries."""
     options, reading = SearchOptions.of(keywords), ReadOptions.of(keywords)
     sources = {"a file of queries": queries is not None, "-q": options.query, "--all-rows": options.all_rows}
-    if len(given := [name for name, present in sources.items() if present]) != 1:
-        raise UsageError(f"give only one of {' and '.join(given)}" if given else "nothing to search for")
+    require_one(sources, "nothing to search for")
     check_cluster(cluster := RunOptions.of(keywords).cluster)
     subject = open_subject(origin, keywords, reporter)
     if options.query:  # as a list, so that a fault in any -q shows before the first answer

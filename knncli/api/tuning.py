@@ -55,8 +55,7 @@ def tuning(
     set_aside = keys.set_aside(table, positions, columns)
     target, metric = TargetOptions.of(keywords), definition(grid.metric[0])
     training = read_training(table, reporter, columns, target, metric, set_aside)
-    for line in training.summary:
-        reporter.note(line)
+    reporter.note_each(training.summary)
     data = training.data
     check_fits(data, grid.balance, grid.metric, grid.scale)
     key = None

@@ -31,10 +31,8 @@ class Commands(click.Group):
             return super().invoke(context)
         except click.UsageError as error:
             command = error.ctx.command_path if error.ctx else "knn"
-            code, message = (
-                2,
-                f"{error.format_message().rstrip('.')}. See {command} --help".replace("?.", "?"),
-            )
+            problem = error.format_message().rstrip(".")
+            code, message = 2, f"{problem}. See {command} --help".replace("?.", "?")
         except KnnError as error:
             code, message = 2 if isinstance(error, UsageError) else 1, str(error)
         except MemoryError:

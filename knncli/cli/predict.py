@@ -65,7 +65,7 @@ def predict(train: str, queries: str | None, **given: Any) -> None:
         from knncli.render.predictions import filled_cells, result_table
 
         on_screen, origin = run.format == "table", filling.origin(run)
-        listed = FEW_QUERIES * (on_screen and not given["fill"])
+        listed = FEW_QUERIES if on_screen and not given["fill"] else 0
         with closing(predictions(origin, queries, run.keywords, run.reporter, listed)) as batches:
             if on_screen:
                 from knncli.render.neighbourhoods import screens

@@ -90,16 +90,19 @@ def tune_k(data: str, best: bool, plot: str | None, **given: Any) -> None:
         chosen = result.settings[result.best]
         words = ["-t", result.target, *chosen.arguments(), *_carried_over(run.keywords)]
         words += [word for name in result.set_aside for word in ("--ignore", name)]
-        command = shlex.join(
-            ["knn", "predict", os.path.join(".", data) if data[:1] == "-" != data else data, *words]
-        )
+        looks_like_an_option = data.startswith("-") and data != "-"
+        path = os.path.join(".", data) if looks_like_an_option else data
+        command = shlex.join(["knn", "predict", path, *words])
         if run.format == "table" and not best:
             from knncli.render.tuning_screen import screen
 
             run.show(lambda view: screen(result, command, view))
+            return
+        run.reporter.result([*summary(result), f"To use it: {command}"])
+        if best:
+            run.write_text([f"{chosen.k}\n"])
         else:
-            run.reporter.result([*summary(result), f"To use it: {command}"])
-            run.write_text([f"{chosen.k}\n"]) if best else run.write([result_table(result, nested=run.nests)])
+            run.write([result_table(result, nested=run.nests)])
 
 
 def _carried_over(keywords: dict[str, Any]) -> list[str]:
@@ -111,9 +114,6 @@ def _carried_over(keywords: dict[str, Any]) -> list[str]:
             continue
         if isinstance(value, dict):
             value = tuple(f"{column}={weight!r}" for column, weight in value.items())
-        words += [
-            word
-            for item in (value if isinstance(value, tuple) else [value])
-            for word in (flag(name), str(item))
-        ]
+        for item in value if isinstance(value, tuple) else [value]:
+            words += [flag(name), str(item)]
     return words

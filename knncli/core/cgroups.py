@@ -42,7 +42,7 @@ def _folders(controller: str, root: Path) -> Iterator[Path]:
 
 
 def _numbers(file: Path) -> list[float]:
-    """None if the file is absent or says "max"."""
+    """Empty if the file is absent or says "max"."""
     try:
         return [float(word) for word in file.read_text().split()]
     except (OSError, ValueError):

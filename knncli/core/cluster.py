@@ -19,9 +19,8 @@ from knncli.core.threads import limited_to, single_blas_thread
 CONNECT_SECONDS = 3
 POLL_SECONDS = 2
 SECONDS_WITHOUT_WORKERS = 15  # long enough for a worker to restart
-SECONDS_WITHOUT_ANSWER = (
-    60  # a busy scheduler is slow, but one whose machine is off never closes its connection
-)
+# A busy scheduler is slow, but one whose machine is off never closes its connection.
+SECONDS_WITHOUT_ANSWER = 60
 
 
 class Shared(WorkerPlugin):

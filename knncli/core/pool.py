@@ -10,6 +10,7 @@ from knncli.core.errors import import_extra
 from knncli.core.frozen import frozen
 from knncli.core.threads import ProcessWide, in_parallel
 
+CLUSTER_BLOCK = 2048  # queries in one task of a worker
 DASK_LOGGERS = (
     "distributed",
     "distributed.client",

@@ -1,6 +1,6 @@
 """How the steps tell the user what they inferred, without printing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 
@@ -15,6 +15,10 @@ class Reporter:
 
     def note(self, text: str) -> None:
         self.notes.append(text)
+
+    def note_each(self, texts: Iterable[str]) -> None:
+        for text in texts:
+            self.note(text)
 
     def warn(self, text: str) -> None:
         """Doubt about an answer. Unlike a note it survives --quiet, and --strict makes it a failure."""

@@ -55,8 +55,7 @@ def fit_table(
     # The coordinates are picked out later, from the columns that the queries have.
     metric = Definition() if metric.is_geographic else metric
     inferred = infer_schema(table, columns, metric, reporter, others, matching=True)
-    for line in inferred.summary:
-        reporter.note(line)
+    reporter.note_each(inferred.summary)
     return SearchTable(table, inferred.schema, inferred.values, columns, distance)
 
 

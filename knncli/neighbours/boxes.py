@@ -14,7 +14,8 @@ from knncli.core.threads import slices
 from knncli.metrics.exact import ExactDistance
 from knncli.metrics.lower_bound import MARGIN
 from knncli.neighbours.candidates import Candidates
-from knncli.neighbours.kernel import Kernel, Probe, Tile, probe_cells, seed_rows, stretches
+from knncli.neighbours.cells import probe_cells, stretches
+from knncli.neighbours.kernel import Kernel, Probe, Tile, seed_rows
 from knncli.neighbours.pairs import Pairs
 
 LEAF_ROWS = 1024  # at most. Smaller leaves would skip more rows, but cost more in calls than that saves

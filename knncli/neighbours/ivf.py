@@ -1,36 +1,25 @@
 """An inverted file (IVF) made exact: a query probes every k-means cell that a bound cannot rule out."""
 
 from collections.abc import Callable
-from itertools import chain, pairwise
 
 import numpy as np
 
 from knncli.core.arrays import AnyArray, Floats, Ints
 from knncli.core.frozen import frozen
 from knncli.core.points import Points
-from knncli.core.ragged import group_order, starts_of
+from knncli.core.ragged import group_order
 from knncli.core.threads import for_slices, in_parallel, slices
 from knncli.metrics.exact import ExactDistance
 from knncli.metrics.lower_bound import SPARE_BYTES, LowerBoundEmbedding
 from knncli.neighbours.balls import Balls
 from knncli.neighbours.candidates import Candidates, search_with_guesses
-from knncli.neighbours.kernel import (
-    BlockScanner,
-    Kernel,
-    Probe,
-    Tile,
-    cut_at_cells,
-    leading_tiles,
-    probe_cells,
-    seed_rows,
-    stretches,
-)
+from knncli.neighbours.cells import CACHED_VALUES, leading_tiles, pack_cells, probe_cells, stretches
+from knncli.neighbours.kernel import BlockScanner, Kernel, Probe, Tile, seed_rows
 from knncli.neighbours.pairs import Pairs
 from knncli.neighbours.quantizer import CoarseQuantizer
 
 # The more rows the seeds are picked from, the tighter the first limit, and the fewer rows are offered.
 SEED_ROWS, SEED_ROWS_A_NEIGHBOUR = 300, 20
-CACHED_VALUES = 1 << 17
 BOUNDS_AT_ONCE = 1 << 22  # a block holds one for each query and cell
 
 
@@ -52,23 +41,14 @@ class IVFSearch:
         width = max(quantizer.width, points.values_per_row)
         coordinates_of = _coordinate_source(points, embedding, quantizer.width)
         cell_of, cell_radii = _assigned(quantizer, coordinates_of, len(points), width)
-        by_cell = group_order(cell_of, cells)
-        by_cell = by_cell.astype(np.int32) if len(by_cell) < 1 << 31 else by_cell
         # A projection stands in for the numbers, so that they need not be gathered.
         packed = points if embedding.projection is None else Points(points.numbers[:, :0], points.codes)
 
-        def pack(part: slice) -> list[tuple[int, Tile]]:
-            rows = by_cell[part]
-            owners, parts = cut_at_cells(cell_of.take(rows), kernel.tile_rows)
+        def gather(rows: Ints) -> tuple[Points, Floats]:
             some = packed.take(rows)
-            coordinates = embedding.dense(some) if embedding.projection is None else coordinates_of(rows)
-            tiles = kernel.tiles(rows, some, coordinates, quantizer.centres[owners], parts)
-            return list(zip(owners, tiles, strict=True))
+            return some, embedding.dense(some) if embedding.projection is None else coordinates_of(rows)
 
-        tasks = _runs_of_cells(np.bincount(cell_of), max(kernel.tile_rows, CACHED_VALUES // width))
-        tiles: list[list[Tile]] = [[] for _ in range(cells)]
-        for cell, tile in chain.from_iterable(in_parallel(pack, tasks)):
-            tiles[cell].append(tile)
+        tiles = pack_cells(kernel, cell_of, cells, gather, width, quantizer.centres)
         balls = None if embedding.projection else Balls.fit(exact, quantizer.centres, cell_of)
         return IVFSearch(exact, embedding, kernel, quantizer, tiles, cell_radii, balls)
 
@@ -156,12 +136,3 @@ def _by_slices(work: Callable[[slice], AnyArray], rows: int, width: int) -> AnyA
 
     for_slices(fill, rows, size)
     return joined
-
-
-def _runs_of_cells(sizes: Ints, rows: int) -> list[slice]:
-    """Cut rows sorted by cell into runs of about `rows`: between cells, unless one is far too large."""
-    starts = starts_of(sizes)
-    cuts = np.arange(0, starts[-1], rows)
-    cell_starts = starts[starts.searchsorted(cuts, side="right") - 1]
-    cuts = np.where(cuts - cell_starts < rows, cell_starts, cuts)
-    return [slice(start, stop) for start, stop in pairwise(sorted({*cuts.tolist(), int(starts[-1])}))]

@@ -8,8 +8,7 @@ get it back, so many small calls would leave the cores idle.
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Sequence
-from itertools import chain, pairwise
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -24,8 +23,6 @@ from knncli.neighbours.candidates import Candidates
 CACHE_LINE = 64  # bytes
 SCORES_AT_ONCE = 1 << 19  # pairs that a kernel bounds in one piece, which stays in cache
 WORD = 8  # truth values that are tested together, as the bytes of one 64-bit word
-OPERAND_VALUES = 1 << 20  # a kernel copies a query's coordinates for each cell that it probes
-NEAR_CELLS = 0.25  # cells within this part of a query's radius go first, to shrink it for the rest
 
 Tile = Any  # each kernel has its own kind. All have `rows`, the numbers of their points
 
@@ -63,67 +60,6 @@ class Kernel(Protocol):
         """
 
     def scanner(self, queries: Points, coordinates: Floats) -> BlockScanner: ...
-
-
-def probe_cells(
-    scanner: BlockScanner,
-    candidates: Candidates,
-    tiles: list[list[Tile]],
-    bounds: Floats,
-    to_radii: Callable[[Floats], Floats],
-    width: int,
-) -> None:
-    """Scan the `tiles` of each cell for the queries that may have a neighbour in it.
-
-    bounds: (cells, queries), how near a row of the cell can be. `to_radii` puts limits in the same units.
-    """
-    cells, queries = bounds.shape
-    probed = np.zeros(bounds.shape, bool)
-    probed[[not cell for cell in tiles]] = True
-    for part_of_radius in (1.0,) if candidates.k is None else (NEAR_CELLS, 1.0):
-        candidates.tighten()
-        due = np.greater(bounds <= to_radii(candidates.limits) * part_of_radius, probed)
-        probed |= due
-        pairs = np.flatnonzero(due)
-        starts = pairs.searchsorted(np.arange(cells + 1) * queries)
-        step = max(queries, OPERAND_VALUES // (width + 2))
-        cuts = starts.searchsorted(np.arange(0, len(pairs), step), side="right") - 1
-        for first, stop in pairwise(sorted({*cuts.tolist(), cells})):
-            counts = np.diff(starts[first : stop + 1])
-            query_ids = pairs[starts[first] : starts[stop]] - np.repeat(
-                np.arange(first, stop) * queries, counts
-            )
-            scanner.scan(
-                candidates, query_ids, [Probe(some, tiles[first + at]) for at, some in stretches(counts)]
-            )
-
-
-def cut_at_cells(cell_of: Ints, rows: int) -> tuple[list[int], list[slice]]:
-    """Cut rows sorted by cell into parts of one cell and at most `rows`: each part's cell, and the parts."""
-    edges = np.flatnonzero(np.diff(cell_of, prepend=-1, append=-1)).tolist()
-    parts = [
-        slice(start + part.start, start + part.stop)
-        for start, stop in pairwise(edges)
-        for part in slices(stop - start, rows)
-    ]
-    return cell_of[[part.start for part in parts]].tolist(), parts
-
-
-def leading_tiles(tiles: list[list[Tile]], cells: Iterable[int], rows: int) -> list[Tile]:
-    """As many of the tiles of those cells, in turn, as it takes to hold that many rows."""
-    found = []
-    for tile in chain.from_iterable(map(tiles.__getitem__, cells)):
-        found.append(tile)
-        if (rows := rows - len(tile.rows)) <= 0:
-            break
-    return found
-
-
-def stretches(counts: Ints) -> list[tuple[int, slice]]:
-    """For each count above zero, its position and its stretch of the total."""
-    edges, filled = starts_of(counts), np.flatnonzero(counts)
-    found = map(slice, edges[filled].tolist(), edges[filled + 1].tolist())
-    return list(zip(filled.tolist(), found, strict=True))
 
 
 def aligned_empty(length: int, dtype: DTypeLike) -> AnyArray:

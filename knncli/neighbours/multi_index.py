@@ -18,17 +18,10 @@ from knncli.metrics.exact import ExactDistance
 from knncli.metrics.lower_bound import MARGIN, SPARE_BYTES
 from knncli.neighbours import costs
 from knncli.neighbours.candidates import Candidates
+from knncli.neighbours.cells import leading_tiles, pack_cells, stretches
 from knncli.neighbours.costs import Job
 from knncli.neighbours.flat import FlatSearch
-from knncli.neighbours.kernel import (
-    BlockScanner,
-    Probe,
-    Tile,
-    cut_at_cells,
-    leading_tiles,
-    seed_rows,
-    stretches,
-)
+from knncli.neighbours.kernel import BlockScanner, Probe, Tile, seed_rows
 from knncli.neighbours.pairs import Pairs, TooManyCandidates
 
 MOST_GROUPS = 8
@@ -48,11 +41,11 @@ class Group:
     buckets: int
 
     def buckets_of(self, points: Points) -> Ints:
-        """(rows,). No two combinations of levels share a bucket unless there are too many."""
+        """int16 (rows,). No two combinations of levels share a bucket unless there are too many."""
         keys = np.zeros(len(points), np.intp)
         for category, levels in zip(self.categories, self.levels, strict=True):
             keys = (keys * levels + points.codes[:, category]) % self.buckets
-        return keys
+        return keys.astype(np.int16)
 
 
 def lower_bounds(exact: ExactDistance, groups: list[Group], queries: Points) -> Floats:
@@ -77,7 +70,7 @@ def cheapest_groups(flat: FlatSearch, job: Job, pair_cost: float) -> tuple[list[
     heavy = np.flatnonzero(exact.mismatches >= LIGHT * exact.mismatches.max()).tolist()
     # The log of how many equally common levels would tell rows apart as well.
     level_shares = {at: np.bincount(sample.codes[:, at] - MISSING) / len(sample) for at in heavy}
-    entropies = {at: -np.log(shares @ shares) for at, shares in level_shares.items()}
+    entropies = {at: -float(np.log(shares @ shares)) for at, shares in level_shares.items()}
     affordable = max(1, SPARE_BYTES // (len(points) * (4 * points.width + 16)))  # copies of the tiles
     buckets, levels = _bucket_count(len(points), job, pair_cost), points.level_counts()
 
@@ -133,18 +126,17 @@ class MultiIndexSearch:
 
     @staticmethod
     def build(flat: FlatSearch, groups: list[Group]) -> "MultiIndexSearch":
-        points, kernel = flat.exact.points, flat.kernel
+        points = flat.exact.points
+
+        def gather(rows: Ints) -> tuple[Points, Floats]:
+            some = points.take(rows)
+            return some, flat.embedding.dense(some)
 
         def hash_table(group: Group) -> HashTable:
-            bucket_of = group.buckets_of(points).astype(np.int16)
-            rows = group_order(bucket_of, group.buckets)
-            owners, parts = cut_at_cells(bucket_of.take(rows), kernel.tile_rows)
-            ordered = points.take(rows)
-            packed = kernel.tiles(rows, ordered, flat.embedding.dense(ordered), None, parts)
-            tiles: list[list[Tile]] = [[] for _ in range(group.buckets)]
-            for bucket, tile in zip(owners, packed, strict=True):
-                tiles[bucket].append(tile)
-            return HashTable(bucket_of, tiles)
+            bucket_of = group.buckets_of(points)
+            return HashTable(
+                bucket_of, pack_cells(flat.kernel, bucket_of, group.buckets, gather, points.width)
+            )
 
         return MultiIndexSearch(flat, groups, list(in_parallel(hash_table, groups)))
 
@@ -168,7 +160,7 @@ class MultiIndexSearch:
     def _search(self, queries: Points, k: int | None, limits: Floats | float) -> tuple[Pairs, Ints]:
         """What the buckets hold, and the queries for which that may not be all."""
         exact = self.flat.exact
-        own_buckets = [group.buckets_of(queries).astype(np.int16) for group in self.groups]
+        own_buckets = [group.buckets_of(queries) for group in self.groups]
         scanned: list[tuple[Ints, Ints]] = []  # the buckets of the queries and of the points, by group
 
         def is_new(query: Ints, row: Ints) -> Bools:

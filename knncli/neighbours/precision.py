@@ -15,6 +15,7 @@ from knncli.core.ragged import spread_sample
 LARGEST = 2.0**40  # clipping never lengthens a distance, and keeps float32 from overflowing
 HIGHEST_THRESHOLD = 1e31  # above the squared distance between any two clipped rows
 UNDERFLOW = 2.0**-100
+PRECISION_ROWS = 255  # from which the origin and the scale are taken
 
 
 @frozen
@@ -29,7 +30,7 @@ class Precision:
 
         Medians keep outliers from costing the other rows their digits.
         """
-        sample = coordinates[spread_sample(len(coordinates), 255)]
+        sample = coordinates[spread_sample(len(coordinates), PRECISION_ROWS)]
         origin = np.sort(sample, axis=0)[len(sample) // 2]
         sizes = np.sort(np.abs(sample - origin).max(axis=1, initial=0))
         typical = max(sizes[len(sizes) // 2] or sizes[-1], other_size)

@@ -77,7 +77,9 @@ class Neighbours:
         )
 
     def _take(self, entries: Ints | slice) -> "Neighbours":
-        names = ["query", "point", "distance", "count", "before", "tied"] + ["pooled"] * bool(self.pools)
+        names = ["query", "point", "distance", "count", "before", "tied"]
+        if self.pools is not None:
+            names.append("pooled")
         return replace(self, **{name: getattr(self, name)[entries] for name in names})
 
     def distance_at(self, place: int) -> Floats:

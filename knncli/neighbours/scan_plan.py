@@ -22,14 +22,14 @@ from knncli.neighbours.ivf import IVFSearch
 from knncli.neighbours.kernel import Kernel
 from knncli.neighbours.mismatches import Mismatches
 from knncli.neighbours.multi_index import MultiIndexSearch, cheapest_groups
-from knncli.neighbours.precision import Precision
+from knncli.neighbours.precision import PRECISION_ROWS, Precision
 from knncli.neighbours.quantizer import CoarseQuantizer
 from knncli.neighbours.sparse_kernel import SparseKernel
 from knncli.neighbours.trial import Trial
 
 GEMM_POWERS = (1.6, 4.0)  # between these, Euclidean distance is a tight enough bound
 WORTH_A_TRIAL = 1e7  # nanoseconds of scanning
-WORTH_HASHING = 1e8
+WORTH_HASHING = 1e8  # likewise
 CLEARLY_CHEAPER = 0.25  # than a flat scan, so that a trial of cells would cost more than it could save
 FEWEST_QUERIES_FOR_CELLS = 200  # assigning the points to cells costs about as much as scanning for so many
 CELLS_SQUARED_A_QUERY = 8  # see `_cell_count`
@@ -84,14 +84,13 @@ def cheapest(exact: ExactDistance, job: Job) -> Plan:
     embeddings = [_embedding(exact, job, one_hot=True)]
     if kernel == "gemm" and points.level_counts().max(initial=0) > FEW_LEVELS:
         embeddings.append(_embedding(exact, job, one_hot=False))
-    samples = [embedding.dense(points.take(spread_sample(len(points), 255))) for embedding in embeddings]
-    options = [_flat(exact, kernel, *both) for both in zip(embeddings, samples, strict=True)]
+    options = [_flat(exact, kernel, embedding) for embedding in embeddings]
     flat_cost = costs.scan(points, job, min(option.pair_cost for option in options))
     is_dense = not embeddings[0].has_sparse_part
     hashed, hashed_cost = None, np.inf
     can_hash = is_dense and points.codes.shape[1] and len(job.queries) >= FEWEST_QUERIES_FOR_CELLS
     if can_hash and flat_cost > WORTH_HASHING:
-        hashed, hashed_cost = _hashed(exact, job, options[-1])
+        hashed, hashed_cost = _hashed(exact, job, kernel)
         if hashed_cost < CLEARLY_CHEAPER * flat_cost:
             return hashed()
     if flat_cost > WORTH_A_TRIAL and is_dense and job.scans >= FEWEST_QUERIES_FOR_CELLS:
@@ -104,8 +103,9 @@ def cheapest(exact: ExactDistance, job: Job) -> Plan:
     return best.build(exact, job)
 
 
-def _hashed(exact: ExactDistance, job: Job, scan: _Scan) -> tuple[Callable[[], Plan], float]:
+def _hashed(exact: ExactDistance, job: Job, kernel: str) -> tuple[Callable[[], Plan], float]:
     """A way to build multi-index hashing over a flat scan, and what the job would then cost."""
+    scan = _flat(exact, kernel, _embedding(exact, job, one_hot=False))
     flat = FlatSearch.build(exact, scan.embedding, scan.kernel(exact, job), job.k)
     groups, cost = cheapest_groups(flat, job, scan.pair_cost)
     algorithm = replace(scan.algorithm, method="multi_index")
@@ -131,12 +131,13 @@ def with_missing_values(exact: ExactDistance, job: Job) -> Plan:
 def as_told(exact: ExactDistance, job: Job, wanted: Algorithm) -> Searcher:
     if wanted.method == "boxes":
         return BoxSearch.build(exact, _integer_kernel(exact, job, wanted), Boxes.fit(exact))
+    if wanted.method == "multi_index":
+        build, _ = _hashed(exact, job, wanted.kernel)
+        return build().searcher
     if job.missing:
         embedding = _embedding(exact, job, one_hot=False)
         return FlatSearch.build(exact, embedding, _integer_kernel(exact, job, wanted), job.k)
     trial = Trial.run(exact, _embedding(exact, job, wanted.one_hot), job)
-    if wanted.method == "multi_index":
-        return _hashed(exact, job, _flat(exact, wanted.kernel, trial.embedding, trial.rows))[0]().searcher
     if wanted.projected:
         trial = trial.projected(trial.rows.shape[1] // 2)
     precision = _precision(exact, trial.embedding, trial.rows)
@@ -151,8 +152,9 @@ def needs_integers(exact: ExactDistance) -> bool:
     return not low < exact.metric.power <= high and plain_columns > 2 * len(points.tfidf)
 
 
-def _flat(exact: ExactDistance, kernel: str, embedding: LowerBoundEmbedding, sample: Floats) -> _Scan:
+def _flat(exact: ExactDistance, kernel: str, embedding: LowerBoundEmbedding) -> _Scan:
     points, categories = exact.points, embedding.left_out
+    sample = embedding.dense(points.take(spread_sample(len(points), PRECISION_ROWS)))
     if categories and points.width == points.codes.shape[1]:  # there is nothing for a product to do
         kernel = "int8"
     pair_cost = costs.gemm_pair(sample.shape[1], len(categories))
@@ -168,7 +170,7 @@ def _after_trial(exact: ExactDistance, flat: _Scan, trial: Trial) -> _Scan:
         kernel, pair_cost = _cheapest_integers(exact, trial)
         flat = replace(flat, algorithm=replace(flat.algorithm, kernel=kernel), pair_cost=pair_cost)
     elif flat.algorithm.kernel == "gemm" and (projected := trial.projected()) is not trial:
-        trial, flat = projected, _flat(exact, "gemm", projected.embedding, projected.rows)
+        trial, flat = projected, _flat(exact, "gemm", projected.embedding)
         flat = replace(flat, algorithm=replace(flat.algorithm, projected=True))
     cells = _cell_count(trial)
     if cells < 2 or not trial.rows.shape[1]:

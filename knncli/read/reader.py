@@ -58,7 +58,7 @@ def read_table(
 ) -> Table:
     (table,) = _tables(origin, options, reporter, _Request(wanted, as_lines=as_lines))
     if not len(table):
-        raise DataError(f"{table.name} has {'a header but ' * bool(table.names)}no rows")
+        raise DataError(f"{table.name} has {'a header but no rows' if table.names else 'no rows'}")
     return table
 
 

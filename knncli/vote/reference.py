@@ -36,7 +36,7 @@ class ReferenceSet:
     def fit(
         data: Dataset, encoder: Encoder, balance: bool, trusts_exact_matches: bool = False
     ) -> "ReferenceSet":
-        rows = np.sort(data.rows)
+        rows = np.sort(data.rows, kind="stable")  # which is quick where they rise already
         points, trend = encoder.encode(data.values, rows)
         y, sizes = data.y[rows], np.empty(0, int)
         if data.class_count:

@@ -62,6 +62,13 @@ def flag(name: str) -> str:
     return "-k" if name == "k" else "--" + name.replace("_", "-")
 
 
+def require_one(sources: Mapping[str, object], if_none: str) -> None:
+    """`sources` has what was given for each way to name the queries."""
+    given = [name for name, present in sources.items() if present]
+    if len(given) != 1:
+        raise UsageError(f"give only one of {' and '.join(given)}" if given else if_none)
+
+
 def choice(name: str, given: object, allowed: Sequence[str]) -> str:
     """The value in lower case. An entry of `allowed` with a colon takes a number after it."""
     value = str(given).strip().lower()

@@ -52,7 +52,8 @@ class FitOptions(DistanceOptions):
                 raise UsageError(
                     f"--agghoo draws its own ten splits to choose k, so it cannot take {flag(name)}"
                 )
-        if self.effort and (self.scale or ("standard" if self.k or self.agghoo else "learned")) != "learned":
+        default_scale = "standard" if self.k or self.agghoo else "learned"
+        if self.effort and (self.scale or default_scale) != "learned":
             raise UsageError("--effort sets how long a scaling is learned, and these options fix the scaling")
 
 
