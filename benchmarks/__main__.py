@@ -3,7 +3,7 @@ import compileall
 from importlib import import_module
 from pathlib import Path
 
-SPEED = ("search", "metrics", "process", "tuning", "limits", "features", "reading", "serving")
+SPEED = ("search", "metrics", "process", "tuning", "limits", "features", "categories", "reading", "serving")
 QUALITY = ("accuracy", "honesty", "searching", "impute", "audit", "recommend", "catalogues")
 PARTS = SPEED + QUALITY
 

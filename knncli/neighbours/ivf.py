@@ -19,7 +19,7 @@ from knncli.neighbours.pairs import Pairs
 from knncli.neighbours.quantizer import CoarseQuantizer
 
 # The more rows the seeds are picked from, the tighter the first limit, and the fewer rows are offered.
-SEED_ROWS, SEED_ROWS_A_NEIGHBOUR = 300, 20
+SEED_ROWS, SEED_ROWS_A_NEIGHBOUR = 550, 20
 BOUNDS_AT_ONCE = 1 << 22  # a block holds one for each query and cell
 
 
