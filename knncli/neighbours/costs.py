@@ -73,6 +73,11 @@ def scan(points: Points, job: Job, pair: float) -> float:
     return job.scans * len(points) * pair + job.calls * SCAN_CALL
 
 
+def ivf_at_best(points: Points, job: Job, width: int) -> float:
+    """The trial, the building, and each query's own cells, for coordinates of that width."""
+    return 3e7 + len(points) * (200 + 12 * width) + job.expected * (OFFER * job.k + 3000 * gemm_pair(width))
+
+
 def multi_index(points: Points, job: Job, groups: int, probes: float, pair: float) -> float:
     """`probes` are those of one call, and `pair` is averaged over all pairs, skipped or not."""
     for_each_group = _packing(points) + job.expected * job.k * OFFER / 4

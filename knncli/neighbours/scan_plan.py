@@ -30,7 +30,6 @@ from knncli.neighbours.trial import Trial
 GEMM_POWERS = (1.6, 4.0)  # between these, Euclidean distance is a tight enough bound
 WORTH_A_TRIAL = 1e7  # nanoseconds of scanning
 WORTH_HASHING = 1e8  # likewise
-CLEARLY_CHEAPER = 0.25  # than a flat scan, so that a trial of cells would cost more than it could save
 FEWEST_QUERIES_FOR_CELLS = 200  # assigning the points to cells costs about as much as scanning for so many
 CELLS_SQUARED_A_QUERY = 8  # see `_cell_count`
 MOST_CELLS = 2000  # each query is compared with every centre
@@ -91,7 +90,7 @@ def cheapest(exact: ExactDistance, job: Job) -> Plan:
     can_hash = is_dense and points.codes.shape[1] and len(job.queries) >= FEWEST_QUERIES_FOR_CELLS
     if can_hash and flat_cost > WORTH_HASHING:
         hashed, hashed_cost = _hashed(exact, job, kernel)
-        if hashed_cost < CLEARLY_CHEAPER * flat_cost:
+        if hashed_cost < min(flat_cost, costs.ivf_at_best(points, job, len(options[0].precision.origin))):
             return hashed()
     if flat_cost > WORTH_A_TRIAL and is_dense and job.scans >= FEWEST_QUERIES_FOR_CELLS:
         trial = Trial.run(exact, embeddings[0], job)

@@ -36,7 +36,8 @@ class ReferenceSet:
     def fit(
         data: Dataset, encoder: Encoder, balance: bool, trusts_exact_matches: bool = False
     ) -> "ReferenceSet":
-        rows = np.sort(data.rows, kind="stable")  # which is quick where they rise already
+        is_sorted = (data.rows[:-1] < data.rows[1:]).all()
+        rows = data.rows if is_sorted else np.sort(data.rows)  # a copy weighs as much as a column
         points, trend = encoder.encode(data.values, rows)
         y, sizes = data.y[rows], np.empty(0, int)
         if data.class_count:
