@@ -21,7 +21,7 @@ QUERIES = 48
 FEWEST_ROWS, MOST_ROWS, MOST_VALUES = 512, 6144, 1 << 21
 # With the left-out norm and the operand's two columns, these make widths that BLAS handles well.
 COMPONENT_COUNTS = (6, 14, 22, 30, 46, 62, 94, 126, 190, 254, 382)
-NARROWEST_PROJECTED = 40
+NARROWEST_PROJECTED = 40  # number columns
 WORTHWHILE = 0.75  # a projection must bring the cost down to this share, since the estimate is rough
 BLUR_NOTICED, BLURRED_QUERIES = 0.2, 0.03  # float32 error as a share of a squared radius; share of queries
 RADIUS_GROWTH = 1.15  # from a cell's radius in the sample to that in the whole table
@@ -67,9 +67,11 @@ class Trial:
         """On that many principal components, or on the number that is quickest, which may be none."""
         width, pairs = self.rows.shape[1], self.job.expected * self.total
         too_dear = costs.principal_components(*self.rows.shape) > 0.1 * pairs * costs.gemm_pair(width)
-        centre = self.rows.mean(axis=0)
-        if components is None and (width < NARROWEST_PROJECTED or too_dear):
+        # Axes that blur the levels of a category bring far rows near, which spoils each query's first limit.
+        numbers = self.sample.points.numbers.shape[1]
+        if components is None and (numbers < NARROWEST_PROJECTED or too_dear):
             return self
+        centre = self.rows.mean(axis=0)
         if not np.abs(centred := self.rows - centre).max(initial=0) < 1e100:  # its squares would overflow
             return self
         axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
