@@ -39,34 +39,44 @@ def parse_columns(
     width: int,
     positions: Sequence[int],
     as_text: Collection[int],
+    likely_floats: Collection[int] = (),
     missing_markers: Sequence[str] = (),
     decimal: str = ".",
 ) -> list[Numbers | Dictionary | None]:
     """The columns at the distinct `positions`. Unless a column is in `as_text`, its type is inferred.
 
+    Arrow tries several types before floats, so naming the `likely_floats` saves a third on a wide table.
     None is a column that Arrow took for something else, such as dates.
     """
     import pyarrow
     from pyarrow import csv
 
     names, text_type = list(map(str, range(width))), pyarrow.dictionary(pyarrow.int32(), pyarrow.string())
-    table = csv.read_csv(
-        pyarrow.BufferReader(data),
-        csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
-        csv.ParseOptions(delimiter=delimiter, newlines_in_values=b'"' in data, ignore_empty_lines=False),
-        csv.ConvertOptions(
-            check_utf8=False,
-            include_columns=[names[position] for position in positions],
-            column_types={names[position]: text_type for position in as_text},
-            null_values=missing_markers,
-            true_values=[],
-            false_values=[],
-            decimal_point=decimal,
-            auto_dict_encode=True,
-            auto_dict_max_cardinality=MOST_LEVELS,
-        ),
-        pyarrow.system_memory_pool(),  # the default pool would keep what NumPy needs next
-    )
+    text_types = {names[position]: text_type for position in as_text}
+
+    def read(column_types: dict[str, Any]) -> Any:
+        return csv.read_csv(
+            pyarrow.BufferReader(data),
+            csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+            csv.ParseOptions(delimiter=delimiter, newlines_in_values=b'"' in data, ignore_empty_lines=False),
+            csv.ConvertOptions(
+                check_utf8=False,
+                include_columns=[names[position] for position in positions],
+                column_types=column_types,
+                null_values=missing_markers,
+                true_values=[],
+                false_values=[],
+                decimal_point=decimal,
+                auto_dict_encode=True,
+                auto_dict_max_cardinality=MOST_LEVELS,
+            ),
+            pyarrow.system_memory_pool(),  # the default pool would keep what NumPy needs next
+        )
+
+    try:
+        table = read(dict.fromkeys(map(names.__getitem__, likely_floats), pyarrow.float64()) | text_types)
+    except pyarrow.ArrowInvalid:  # a word among the floats
+        table = read(text_types)
     dtypes = {pyarrow.int64().id: np.int64, pyarrow.float64().id: np.float64}
     columns: list[Numbers | Dictionary | None] = []
     for column in table.columns:

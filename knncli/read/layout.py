@@ -20,6 +20,7 @@ from knncli.read.texts import NUMBER_MISSING_MARKERS, is_marker
 MOST_COLUMNS = 50_000
 ENOUGH_ROWS = MOST_EXTRA_HEADER_ROWS + 1  # to settle the layout of queries, whatever they hold
 _PLAIN_NUMBER = re.compile(r"\s*[-+]?\d*(?:[.,]\d*)?(?:[eE][-+]?\d+)?\s*")
+_FRACTION = re.compile(r"-?[0-9]+\.[0-9]+")
 _HAS_MARK = re.compile(r"[.,．，]")
 _DECLARED_DELIMITER = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)  # as Excel reads it
 _OTHER_FORMATS = {
@@ -43,6 +44,7 @@ class Layout:
     first_cells: frozenset[str] = frozenset()  # of the first rows, to tell notes from
     double_spaced: bool = False  # whether blank lines between rows are the rule
     notes: Sequence[str] = ()
+    float_columns: frozenset[int] = frozenset()  # those that start with fractions. This affects only speed
 
     @property
     def point_in_doubt(self) -> bool:
@@ -118,6 +120,7 @@ def sniff(
         first_cells=_first_cells(rows, width),
         double_spaced=len(records) > 1 and all(a.end < b.index for a, b in pairwise(records[-4:])),
         notes=notes,
+        float_columns=_float_columns(rows, width),
     )
 
 
@@ -240,6 +243,11 @@ def _split_columns(rows: Sequence[Sequence[str]], width: int) -> tuple[frozenset
                     continue
         numeric.append(set(cells))
     return frozenset(texts), numeric
+
+
+def _float_columns(rows: Sequence[Record], width: int) -> frozenset[int]:
+    cells = (cell for row in rows[:ENOUGH_ROWS] for cell in enumerate(row.cells[:width]))
+    return frozenset(at for at, cell in cells if _FRACTION.fullmatch(cell))
 
 
 def _decimal_mark(columns: list[set[str]]) -> str | None:

@@ -52,7 +52,8 @@ def _parse_cells(cells: Sequence[str], position: int, layout: Layout) -> ParsedC
 def _parse_with_arrow(block: TextBlock, positions: Sequence[int], layout: Layout) -> dict[int, ParsedColumn]:
     data, as_text = block.unpadded_data, layout.text_columns.intersection(positions)
     markers, decimal = layout.number_missing_markers, layout.decimal or "."
-    parsed = parse_columns(data, block.delimiter, block.width, positions, as_text, markers, decimal)
+    floats = layout.float_columns
+    parsed = parse_columns(data, block.delimiter, block.width, positions, as_text, floats, markers, decimal)
     has_integers = any(isinstance(column, Numbers) and column.values.dtype.kind == "i" for column in parsed)
     after_zeros = _bytes_after_leading_zeros(data, block.delimiter) if has_integers else set()
     floats_in_doubt = layout.point_in_doubt and b"." in data
