@@ -1,5 +1,6 @@
 """Time contenders in turns, so that a busy moment hurts them alike."""
 
+import os
 import subprocess
 import sys
 import time
@@ -13,6 +14,19 @@ import resource, subprocess, sys
 subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
+
+
+def share_blas_kernel():
+    """FAISS brings an older OpenBLAS, which gives a processor that it does not know a far slower kernel.
+
+    Call this before any peer is imported. Child processes inherit the choice.
+    """
+    import numpy  # noqa: F401  (so that its BLAS is loaded)
+    from threadpoolctl import threadpool_info
+
+    for library in threadpool_info():
+        if library["internal_api"] == "openblas":
+            os.environ.setdefault("OPENBLAS_CORETYPE", library["architecture"])
 
 
 def race(contenders, rounds=ROUNDS):
