@@ -17,15 +17,11 @@ def starts_of(lengths: Ints | Bools) -> Ints:
     return starts
 
 
-def owners_of(starts: Ints) -> Ints:
-    """Each entry's list, from `starts_of`. `np.repeat` would be slower for short lists, and hold the GIL."""
-    return np.bincount(starts[1:], minlength=1)[:-1].cumsum()
-
-
 def owned_ranges(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
     """The owner of each entry of `ranges`, and the entry."""
     offsets = starts_of(lengths)
-    owner = owners_of(offsets)
+    # `np.repeat` would be slower for short lists, and hold the GIL.
+    owner = np.bincount(offsets[1:], minlength=1)[:-1].cumsum()
     return owner, (starts - offsets[:-1]).take(owner) + np.arange(len(owner))
 
 

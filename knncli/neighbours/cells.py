@@ -10,7 +10,7 @@ from knncli.core.points import Points
 from knncli.core.ragged import group_order, starts_of
 from knncli.core.threads import in_parallel, slices
 from knncli.neighbours.candidates import Candidates
-from knncli.neighbours.kernel import BlockScanner, Kernel, Probe, Tile
+from knncli.neighbours.kernel import BlockScanner, Kernel, Probe, Tile, seed_rows
 
 CACHED_VALUES = 1 << 17
 OPERAND_VALUES = 1 << 20  # a kernel copies a query's coordinates for each cell that it probes
@@ -98,7 +98,23 @@ def probe_cells(
             )
 
 
-def leading_tiles(tiles: list[list[Tile]], cells: Iterable[int], rows: int) -> list[Tile]:
+def seeds_around(
+    scanner: BlockScanner,
+    tiles: list[list[Tile]],
+    cell_of: Ints,
+    cells_around: Callable[[int], Iterable[int]],
+    rows: int,
+    k: int,
+) -> Ints:
+    """For each query, k of the first `rows` rows in `cells_around` its own: (queries,) to (queries, k)."""
+    probes = [
+        Probe(some, _leading_tiles(tiles, cells_around(cell), rows))
+        for cell, some in stretches(np.bincount(cell_of))
+    ]
+    return seed_rows(scanner, group_order(cell_of, len(tiles)), probes, rows, k)
+
+
+def _leading_tiles(tiles: list[list[Tile]], cells: Iterable[int], rows: int) -> list[Tile]:
     """As many of the tiles of those cells, in turn, as it takes to hold that many rows."""
     found = []
     for tile in chain.from_iterable(map(tiles.__getitem__, cells)):

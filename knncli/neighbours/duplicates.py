@@ -4,6 +4,7 @@ import numpy as np
 
 from knncli.core import csr
 from knncli.core.arrays import AnyArray, Bools, Floats, Hashes, Ints
+from knncli.core.factorize import distinct_count
 from knncli.core.fingerprints import hash_rows
 from knncli.core.frozen import frozen
 from knncli.core.points import Points
@@ -59,8 +60,8 @@ class Groups:
 def merge_duplicates(points: Points, apart: Ints | None) -> tuple[Points, Groups]:
     """The distinct points, if repeats are common. Rows that differ in `apart`, (rows,), stay distinct."""
     sample_rows = min(SAMPLE_ROWS, max(512, SAMPLE_VALUES // points.values_per_row))
-    sample = np.sort(_hashes(points.take(spread_sample(len(points), sample_rows))))
-    if np.count_nonzero(sample[1:] == sample[:-1]) <= len(sample) * WORTH_MERGING:
+    sample = _hashes(points.take(spread_sample(len(points), sample_rows)))
+    if len(sample) - distinct_count(sample) <= len(sample) * WORTH_MERGING:
         return points, Groups()
     hashes = _hashes(points) + np.uint64(0 if apart is None else apart)
     order = np.argsort(hashes)

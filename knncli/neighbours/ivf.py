@@ -13,8 +13,8 @@ from knncli.metrics.exact import ExactDistance
 from knncli.metrics.lower_bound import SPARE_BYTES, LowerBoundEmbedding
 from knncli.neighbours.balls import Balls
 from knncli.neighbours.candidates import Candidates, search_with_guesses
-from knncli.neighbours.cells import CACHED_VALUES, leading_tiles, pack_cells, probe_cells, stretches
-from knncli.neighbours.kernel import BlockScanner, Kernel, Probe, Tile, seed_rows
+from knncli.neighbours.cells import CACHED_VALUES, pack_cells, probe_cells, seeds_around
+from knncli.neighbours.kernel import BlockScanner, Kernel, Tile
 from knncli.neighbours.pairs import Pairs
 from knncli.neighbours.quantizer import CoarseQuantizer
 
@@ -94,18 +94,18 @@ class IVFSearch:
     def _seeds(self, scanner: BlockScanner, cell_of: Ints, k: int) -> Ints:
         """k rows from around each query's own cell: (queries, k)."""
         rows = min(SEED_ROWS + SEED_ROWS_A_NEIGHBOUR * k, len(self.exact.points))
-        probes = [
-            Probe(some, leading_tiles(self.tiles, self.quantizer.by_nearness[cell], rows))
-            for cell, some in stretches(np.bincount(cell_of))
-        ]
-        return seed_rows(scanner, group_order(cell_of, len(self.tiles)), probes, rows, k)
+        return seeds_around(scanner, self.tiles, cell_of, self.quantizer.by_nearness.__getitem__, rows, k)
+
+
+def _rows_at_once(width: int) -> int:
+    return max(256, 2 * CACHED_VALUES // max(width, 1))
 
 
 def _assigned(
     quantizer: CoarseQuantizer, coordinates_of: Callable[[slice], Floats], rows: int, width: int
 ) -> tuple[Ints, Floats]:
     """Each row's cell, (rows,), and each cell's radius, (cells,)."""
-    parts = slices(rows, max(256, 2 * CACHED_VALUES // width))
+    parts = slices(rows, _rows_at_once(width))
     cell_of, radii = zip(*in_parallel(lambda part: quantizer.cover(coordinates_of(part)), parts), strict=True)
     return np.concatenate(cell_of), np.max(radii, axis=0)
 
@@ -125,7 +125,7 @@ def _coordinate_source(
 
 def _by_slices(work: Callable[[slice], AnyArray], rows: int, width: int) -> AnyArray:
     """`work` over cache-sized slices of the rows, joined."""
-    size = max(256, 2 * CACHED_VALUES // max(width, 1))
+    size = _rows_at_once(width)
     if rows <= size:
         return work(slice(0, rows))
     example = work(slice(0, 1))

@@ -5,6 +5,7 @@ its own bucket of one group after another. A row that it has not met by then dif
 groups, which soon puts that row beyond the query's limit. The few other queries get a flat scan.
 """
 
+from collections.abc import Callable, Iterable
 from itertools import chain
 
 import numpy as np
@@ -18,10 +19,10 @@ from knncli.metrics.exact import ExactDistance
 from knncli.metrics.lower_bound import MARGIN, SPARE_BYTES
 from knncli.neighbours import costs
 from knncli.neighbours.candidates import Candidates
-from knncli.neighbours.cells import leading_tiles, pack_cells, stretches
+from knncli.neighbours.cells import pack_cells, seeds_around, stretches
 from knncli.neighbours.costs import Job
 from knncli.neighbours.flat import FlatSearch
-from knncli.neighbours.kernel import BlockScanner, Probe, Tile, seed_rows
+from knncli.neighbours.kernel import BlockScanner, Probe, Tile
 from knncli.neighbours.pairs import Pairs, TooManyCandidates
 
 MOST_GROUPS = 8
@@ -146,16 +147,21 @@ class MultiIndexSearch:
 
     def nearest(self, queries: Points, k: int) -> Pairs:
         found, unsettled = self._search(queries, k, np.inf)
-        for part in slices(len(unsettled), self.flat.block_size):
-            found = found.replaced(unsettled[part], self.flat.nearest(queries.take(unsettled[part]), k))
-        return found
+        return self._settled(found, unsettled, lambda some: self.flat.nearest(queries.take(some), k))
 
     def within(self, queries: Points, limits: Floats) -> Pairs:
         found, unsettled = self._search(queries, None, limits)
+        return self._settled(
+            found, unsettled, lambda some: self.flat.within(queries.take(some), limits[some])
+        )
+
+    def _settled(self, found: Pairs, unsettled: Ints, scan: Callable[[Ints], Pairs]) -> Pairs:
+        """With the pairs of the unsettled queries replaced by those of a flat scan, block by block."""
+        blocks = []
         for part in slices(len(unsettled), self.flat.block_size):
-            some = unsettled[part]
-            found = found.replaced(some, self.flat.within(queries.take(some), limits[some]))
-        return found
+            pairs = scan(unsettled[part])
+            blocks.append(Pairs(pairs.query + part.start, pairs.point, pairs.distance))
+        return found.replaced(unsettled, Pairs.joined(blocks)) if blocks else found
 
     def _search(self, queries: Points, k: int | None, limits: Floats | float) -> tuple[Pairs, Ints]:
         """What the buckets hold, and the queries for which that may not be all."""
@@ -194,8 +200,8 @@ class MultiIndexSearch:
         """k rows from each query's first bucket, or from the next ones if that is small: (queries, k)."""
         tiles, points = self.tables[0].tiles, len(self.flat.exact.points)
         rows = min(max(min(points // sum(map(bool, tiles)), MOST_SEED_ROWS), 2 * k), points)
-        probes = [
-            Probe(some, leading_tiles(tiles, chain(range(bucket, len(tiles)), range(bucket)), rows))
-            for bucket, some in stretches(np.bincount(buckets))
-        ]
-        return seed_rows(scanner, group_order(buckets, len(tiles)), probes, rows, k)
+
+        def buckets_from(first: int) -> Iterable[int]:
+            return chain(range(first, len(tiles)), range(first))
+
+        return seeds_around(scanner, tiles, buckets, buckets_from, rows, k)
